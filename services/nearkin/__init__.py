@@ -1,0 +1,1 @@
+"""Nearkin: a real-time collaborative-filtering recommender."""

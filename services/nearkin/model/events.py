@@ -1,0 +1,106 @@
+"""Events in columns: the form in which files, RPCs and the log hand them to the data set."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin import limits
+from nearkin.errors import InvalidInputError
+from nearkin.scale import Scale
+
+# A row without a time gets UNTIMED plus its row number, which ranks it below every timed event.
+# The fold adds its file's rank above the low ROW_BITS bits, so that a later import wins.
+UNTIMED = -(2**62)
+ROW_BITS = 36
+EARLIEST_TIME = -(2**56)  # before the year 1
+
+
+class Kind(IntEnum):
+    """Bit 0 is the slot and bit 1 marks a removal. These numbers are stored."""
+
+    RATING = 0
+    INTERACTION = 1
+    RATING_REMOVAL = 2
+    INTERACTION_REMOVAL = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Event e is `kinds[e]` by `user_ids[users[e]]` on `item_ids[items[e]]`."""
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: NDArray[np.uint32]
+    items: NDArray[np.uint32]
+    kinds: NDArray[np.uint8]
+    values: NDArray[np.float32]  # the rating or the interaction's weight; 0 in a removal
+    times: NDArray[np.int64]  # microseconds since 1970 UTC, or UNTIMED plus the row number
+    source: bytes = b""  # a digest of the file that the untimed rows come from
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        """Batches of at most `size` events, each naming only the ids that it uses."""
+        for start in range(0, len(self), size):
+            part = slice(start, start + size)
+            user_ids, users = _in_use(self.user_ids, self.users[part])
+            item_ids, items = _in_use(self.item_ids, self.items[part])
+            columns = {name: getattr(self, name)[part] for name in ("kinds", "values", "times")}
+            yield replace(self, user_ids=user_ids, item_ids=item_ids, users=users, items=items, **columns)
+
+
+def _in_use(ids: list[str], indexes: NDArray[np.uint32]) -> tuple[list[str], NDArray[np.uint32]]:
+    present = np.zeros(len(ids), dtype=bool)
+    present[indexes] = True
+    used = np.flatnonzero(present)
+    renumbered = np.empty(len(ids), dtype=np.uint32)
+    renumbered[used] = np.arange(len(used))
+    return [ids[index] for index in used.tolist()], renumbered[indexes]
+
+
+class InvalidEventError(InvalidInputError):
+    """One event is wrong. A caller that knows a better name for it, such as a line number, can reword this."""
+
+    def __init__(self, event: int, field: str, problem: str) -> None:
+        super().__init__(f"events[{event}].{field} {problem}")
+        self.event = event
+        self.field = field
+        self.problem = problem
+
+
+def check(batch: Batch, scale: Scale | None = None) -> None:
+    """Raise InvalidEventError if any event may not be stored."""
+    _check_ids("user_id", batch.user_ids, batch.users)
+    _check_ids("item_id", batch.item_ids, batch.items)
+
+    values = batch.values
+    allowed = scale or Scale(-limits.RATING_MAGNITUDE, limits.RATING_MAGNITUDE)
+    low, high = max(allowed.low, -limits.RATING_MAGNITUDE), min(allowed.high, limits.RATING_MAGNITUDE)
+    if (event := _first((batch.kinds == Kind.RATING) & ~((values >= low) & (values <= high)))) is not None:
+        rule = f"is off the scale {Scale(low, high)}" if np.isfinite(values[event]) else "is not a finite number"
+        raise InvalidEventError(event, "rating", f"{values[event]:g} {rule}")
+    if (event := _first((batch.kinds == Kind.INTERACTION) & ~((values >= 0) & (values <= limits.WEIGHT)))) is not None:
+        raise InvalidEventError(event, "interaction.weight", f"{values[event]:g} is not from 0 to {limits.WEIGHT:g}")
+
+    latest = time.time_ns() // 1000 + limits.SECONDS_AHEAD * 10**6
+    if (event := _first(batch.times > latest)) is not None:
+        raise InvalidEventError(event, "time_micros", f"is more than {limits.SECONDS_AHEAD} s in the future")
+
+
+def _check_ids(field: str, ids: list[str], indexes: NDArray[np.uint32]) -> None:
+    # A character takes at most 4 bytes, so nearly all ids pass without being encoded.
+    if all(ids) and max(map(len, ids), default=0) * 4 <= limits.ID_BYTES:
+        return
+    wrong = np.array([not 0 < len(text.encode()) <= limits.ID_BYTES for text in ids])
+    if (event := _first(wrong[indexes])) is not None:
+        problem = f"is longer than {limits.ID_BYTES} bytes" if ids[indexes[event]] else "is empty"
+        raise InvalidEventError(event, field, problem)
+
+
+def _first(wrong: NDArray[np.bool_]) -> int | None:
+    return int(wrong.argmax()) if wrong.any() else None
