@@ -1,0 +1,110 @@
+"""A column of cells, kept so that a rule runs once for each text in a block and not once for each row.
+
+Arrow imports pandas, if that is installed, as soon as it converts a Python value or makes a NumPy array. That takes
+longer than reading a small file, so values cross over only through the functions here.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from nearkin.errors import InvalidInputError, quoted
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def view(array: pa.Array) -> NDArray[Any]:
+    """Arrow numbers without nulls, as a read-only NumPy array."""
+    return np.from_dlpack(array) if len(array) else np.empty(0, dtype=np.int32)
+
+
+def flags(array: pa.Array) -> NDArray[np.bool_]:
+    return view(array.cast(pa.uint8())).astype(bool)
+
+
+def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return flags(pc.match_substring_regex(texts, pattern))
+
+
+def strings(cells: list[str]) -> pa.Array:
+    encoded = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.Array.from_buffers(pa.string(), len(cells), [None, *map(pa.py_buffer, (offsets, b"".join(encoded)))])
+
+
+def each_distinct(texts: pa.Array, convert: Callable[[str], int]) -> NDArray[np.int64]:
+    encoded = texts.dictionary_encode()
+    values = np.array([convert(text) for text in encoded.dictionary.to_pylist()], dtype=np.int64)
+    return values.take(view(encoded.indices))
+
+
+def pack(cells: pa.Array, many_values: bool) -> pa.Array:
+    """One block's cells as integers if they have many values and that loses nothing, otherwise as a dictionary."""
+    if many_values and len(cells):
+        offsets = np.frombuffer(cells.buffers()[1], dtype=np.int32, count=len(cells) + 1)
+        lengths = np.diff(offsets)
+        if lengths.min() > 0 and (longest := lengths.max()) < 20:
+            digits = np.frombuffer(cells.buffers()[2], dtype=np.uint8, count=offsets[-1])
+            if digits.min() >= ord("0") and digits.max() <= ord("9"):
+                leads = digits.take(offsets[:-1])
+                padded = ((leads == ord("0")) & (lengths > 1)).any()  # 007 is not 7
+                if not padded and (longest < 19 or leads.max() < ord("9")):
+                    return cells.cast(pa.int32() if longest < 10 else pa.int64())
+    return cells.dictionary_encode()
+
+
+@dataclass
+class Column:
+    """Row r is on line `first_line + r`."""
+
+    name: str
+    first_line: int
+    blocks: list[pa.Array]  # from `pack`
+    used: NDArray[np.bool_] | None = None  # the rows whose faults matter; None for all
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def integers(self) -> list[NDArray[Any]] | None:
+        """The blocks, if every cell is a plain integer."""
+        if all(pa.types.is_integer(block.type) for block in self.blocks):
+            return [view(block) for block in self.blocks]
+        return None
+
+    @cached_property
+    def _dictionaries(self) -> list[pa.Array]:
+        return [b.cast(pa.string()).dictionary_encode() if pa.types.is_integer(b.type) else b for b in self.blocks]
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The trimmed texts of one block after another. A text may come more than once."""
+        texts = pa.concat_arrays([block.dictionary.cast(pa.large_string()) for block in self._dictionaries])
+        return pc.utf8_trim(texts, " \t\r\n\u00a0\u202f\u200b\ufeff")
+
+    def spread(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
+        """From a value for each of `texts` to a value for each row."""
+        rows = np.empty(len(self), dtype=values.dtype)
+        row = text = 0
+        for block in self._dictionaries:
+            values[text:].take(view(block.indices), out=rows[row : row + len(block)], mode="clip")
+            row, text = row + len(block), text + len(block.dictionary)
+        return rows
+
+    def refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        """Raise an error about the first used row whose text is among the wrong ones, if there is one."""
+        if wrong.any() and (rows := self.spread(wrong) & (True if self.used is None else self.used)).any():
+            raise self.error(int(rows.argmax()), problem)
+
+    def error(self, row: int, problem: str) -> InvalidInputError:
+        line = self.first_line + row
+        for block in self.blocks:
+            if row < len(block):
+                break
+            row -= len(block)
+        return InvalidInputError(f"line {line}, column {self.name}: {quoted(str(block[row].as_py()))} {problem}")

@@ -1,0 +1,41 @@
+"""What a user can say about a file. `--help` imports this, so it stays on the standard library."""
+
+from dataclasses import dataclass, field
+
+from nearkin.errors import InvalidInputError, quoted
+
+_CHOICES = {"header": ("yes", "no"), "date_order": ("dmy", "mdy", "ymd"), "decimal": ("point", "comma")}
+
+
+def _about(metavar: str, text: str) -> dict[str, str]:
+    return {"metavar": metavar, "help": text}
+
+
+def _choice(name: str, text: str) -> dict[str, str]:
+    return _about("|".join(_CHOICES[name]), text)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """Whatever is left as None is worked out from the file."""
+
+    user_column: str | None = field(default=None, metadata=_about("COLUMN", "User ids: a name, or a number from 1."))
+    item_column: str | None = field(default=None, metadata=_about("COLUMN", "Item ids: a name, or a number from 1."))
+    rating_column: str | None = field(default=None, metadata=_about("COLUMN", "Ratings, or 'none' for interactions."))
+    weight_column: str | None = field(default=None, metadata=_about("COLUMN", "Weights of interactions, or 'none'."))
+    time_column: str | None = field(default=None, metadata=_about("COLUMN", "Dates or epoch times, or 'none'."))
+    missing: str | None = field(default=None, metadata=_about("VALUE", "What stands for 'not rated', such as -1."))
+    header: str | None = field(default=None, metadata=_choice("header", "Whether the first row names the columns."))
+    date_order: str | None = field(default=None, metadata=_choice("date_order", "How to read a date like 01/02/03."))
+    decimal: str | None = field(default=None, metadata=_choice("decimal", "The decimal mark in a number like 1,234."))
+    encoding: str | None = field(default=None, metadata=_about("NAME", "The text encoding, such as cp1251."))
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            flag = "--" + name.replace("_", "-")
+            if value is None:
+                continue
+            if not isinstance(value, str):
+                raise InvalidInputError(f"{name} takes text, such as {quoted(str(value))}")
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise InvalidInputError(f"{flag} takes {' or '.join(_CHOICES[name])}, not {quoted(value)}")

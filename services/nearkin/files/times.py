@@ -1,0 +1,137 @@
+"""Cells as times: microseconds since 1970 UTC."""
+
+import re
+import time
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from nearkin.files.cells import GAPS, blanks, numbers
+from nearkin.files.column import Column, each_distinct, flags, matching, view
+from nearkin.files.options import FileOptions
+
+NO_TIME = -(2**63)
+
+_SECOND = 10**6
+_DAY = 86_400 * _SECOND
+_SPREADSHEET_1970 = 25_569  # days
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_UNIT_LIMITS = [10**11, 10**14, 10**17]  # each is the year 5138 in one unit, and 1973 in the next
+_UNITS = ["seconds", "milliseconds", "microseconds", "nanoseconds"]
+_PARTS = (
+    r"(?i)^(?P<day>.*?)(?:(?:T|,? +(?:at )?)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,](?P<fraction>\d+))?"
+    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?:Z|UTC|GMT)?\s*(?P<zone>[-+]\d\d(?::?\d\d)?)?(?: UTC)?(?P<year> \d{4})?)?$"
+)
+
+
+def times(column: Column, options: FileOptions) -> tuple[NDArray[np.int64], str]:
+    """Each row's time, NO_TIME for a blank, and how they were written."""
+    if blocks := column.integers():
+        low, high = min(int(block.min()) for block in blocks), max(int(block.max()) for block in blocks)
+        unit, top_unit = np.searchsorted(_UNIT_LIMITS, [low, high], side="right")
+        if unit == top_unit and low >= 10**8 and not 19 * 10**12 < low < 21 * 10**12:
+            micros = np.concatenate(blocks, dtype=np.int64)
+            scale, factor = (np.floor_divide, 1000) if unit == 3 else (np.multiply, 1000 ** (2 - int(unit)))
+            return scale(micros, factor, out=micros), f"epoch {_UNITS[unit]}"
+
+    blank = blanks(column, options.missing)
+    values, form = _iso(column.texts) or _numeric(column, blank) or _written(column, options.date_order)
+    hint = "is not a date or an epoch time; see --date-order, --missing and --time-column"
+    column.refuse((values == NO_TIME) & ~blank, hint)
+    return column.spread(np.where(blank, NO_TIME, values)), form
+
+
+def _iso(texts: pa.Array) -> tuple[NDArray[np.int64], str] | None:
+    for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+        with suppress(pa.ArrowInvalid):
+            texts[:100].cast(kind)  # a cast that fails still visits every text, and slowly
+            return view(texts.cast(kind).cast(pa.int64())), "ISO dates"
+    return None
+
+
+def _numeric(column: Column, blank: NDArray[np.bool_]) -> tuple[NDArray[np.int64], str] | None:
+    """None unless most texts are numbers, and not dates like 20240131."""
+    numeric = matching(column.texts, rf"^[-+]?[\d,.{GAPS}]*\d([eE]\+?\d+)?$") & ~matching(
+        column.texts, r"\.\d\d?\.|\. "
+    )
+    compact = matching(column.texts, r"^(19|20)\d\d[01]\d[0-3]\d(\d{6})?$")
+    if (numeric & ~compact & ~blank).sum() * 2 <= (~blank).sum():
+        return None
+    values = numbers(column, None, point_is_usual=True)
+    known = (np.abs(values) < 9e18) & ~blank
+    values = np.where(known, values, 0)
+    today = time.time() * _SECOND / _DAY + _SPREADSHEET_1970
+    if ((values > _SPREADSHEET_1970) & (values < today + 1))[known].all():
+        micros, form = np.round((values - _SPREADSHEET_1970) * 86_400) * _SECOND, "spreadsheet days"
+    else:
+        units = np.searchsorted(_UNIT_LIMITS, np.abs(values), side="right")
+        micros, form = np.round(values * np.take([1e6, 1e3, 1, 1e-3], units)), f"epoch {_UNITS[units.max()]}"
+    return np.where(known, micros.astype(np.int64), NO_TIME), form
+
+
+def _written(column: Column, order: str | None) -> tuple[NDArray[np.int64], str]:
+    """Arrow cuts each text into parts, of which few are distinct, and Python reads those."""
+    texts = pc.replace_substring_regex(column.texts, "[\\s\u00a0\u202f]+", " ")
+    texts = pc.replace_substring_regex(texts, r"^(\d{8})T?(\d\d)(\d\d)(\d\d)(Z?)$", r"\1 \2:\3:\4")
+    parts = pc.extract_regex(texts, _PARTS)
+    day, clock, fraction, half, zone, year = parts.flatten()
+    nothing = pc.utf8_slice_codeunits(day, 0, 0)
+    day, clock = (pc.binary_join_element_wise(*pair, nothing) for pair in ((day, year), (clock, half)))
+
+    readings = {way: _days(day, way) for way in ([order] if order else ["dmy", "mdy"])}
+    order = max(readings, key=lambda way: int((readings[way] != NO_TIME).sum()))
+    days = readings[order]
+    for other in readings.values():
+        if (other != NO_TIME).sum() == (days != NO_TIME).sum():
+            unclear = (other != days) & (other != NO_TIME) & (days != NO_TIME)
+            column.refuse(unclear, "may have the day or the month first; give --date-order dmy or mdy")
+
+    clocks = each_distinct(clock, _clock)
+    micros = view(pc.utf8_rpad(pc.utf8_slice_codeunits(fraction, 0, 6), 6, "0").cast(pa.int64()))
+    valid = (days != NO_TIME) & (clocks != NO_TIME) & flags(parts.is_valid())
+    ordered = matching(day, r"^\d\d?\W+\d\d?\W").any()
+    values = np.where(valid, days + clocks + micros - each_distinct(zone, _zone), NO_TIME)
+    return values, f"{order} dates" if ordered else "dates"
+
+
+def _days(texts: pa.Array, order: str) -> NDArray[np.int64]:
+    return each_distinct(texts, lambda text: _day(text, order))
+
+
+def _day(text: str, order: str) -> int:
+    text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", text.lower())
+    parts = re.findall(r"\d+|[a-z]+", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
+    if len(parts) != 3:
+        return NO_TIME
+    if len(parts[0]) == 4 and parts[0].isdecimal():
+        order = "ymd"
+    elif parts[0].isalpha():
+        order = "mdy"
+    elif parts[1].isalpha() and order == "mdy":
+        order = "dmy"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    try:
+        century = {2: 1900 if int(year) > 68 else 2000, 4: 0}[len(year)]  # the POSIX rule
+        number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
+        return (date(century + int(year), number, int(day)) - date(1970, 1, 1)).days * _DAY
+    except (KeyError, ValueError, OverflowError):
+        return NO_TIME
+
+
+def _clock(text: str) -> int:
+    hour, minute, second, *_ = [*map(int, re.findall(r"\d+", text)), 0, 0, 0]
+    half = re.search("[ap]", text.lower())
+    if hour > (12 if half else 23) or minute > 59 or second > 60:
+        return NO_TIME
+    if half:
+        hour = hour % 12 + 12 * (half[0] == "p")
+    return (hour * 3600 + minute * 60 + second) * _SECOND
+
+
+def _zone(text: str) -> int:
+    digits = text[1:].replace(":", "").ljust(4, "0")
+    return (int(digits[:2]) * 60 + int(digits[2:])) * (-60 if text.startswith("-") else 60) * _SECOND
