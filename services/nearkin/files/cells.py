@@ -26,9 +26,7 @@ def ids(column: Column) -> tuple[list[str], NDArray[np.uint32]]:
     for block in blocks:
         present[block.astype(np.intp)] = True
     ranks = np.cumsum(present, dtype=np.uint32) - np.uint32(1)
-    indexes = np.empty(len(column), dtype=np.uint32)
-    for block, part in zip(blocks, np.split(indexes, np.cumsum([len(b) for b in blocks[:-1]], dtype=int)), strict=True):
-        ranks.take(block, out=part, mode="clip")
+    indexes = column.join(np.uint32, lambda index: ranks.take(blocks[index]))
     return list(map(str, np.flatnonzero(present).tolist())), indexes
 
 

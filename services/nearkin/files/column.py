@@ -5,8 +5,10 @@ longer than reading a small file, so values cross over only through the function
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +19,8 @@ from numpy.typing import NDArray
 from nearkin.errors import InvalidInputError, quoted
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+
+THREADS = min(pa.cpu_count(), 8)  # more would only wait for memory
 
 
 def view(array: pa.Array) -> NDArray[Any]:
@@ -56,7 +60,8 @@ def pack(cells: pa.Array, many_values: bool) -> pa.Array:
                 padded = ((leads == ord("0")) & (lengths > 1)).any()  # 007 is not 7
                 if not padded and (longest < 19 or leads.max() < ord("9")):
                     return cells.cast(pa.int32() if longest < 10 else pa.int64())
-    return cells.dictionary_encode()
+    encoded = cells.dictionary_encode()
+    return encoded.cast(pa.dictionary(pa.int8(), pa.string())) if len(encoded.dictionary) < 128 else encoded
 
 
 @dataclass
@@ -89,11 +94,21 @@ class Column:
 
     def spread(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """From a value for each of `texts` to a value for each row."""
-        rows = np.empty(len(self), dtype=values.dtype)
-        row = text = 0
-        for block in self._dictionaries:
-            values[text:].take(view(block.indices), out=rows[row : row + len(block)], mode="clip")
-            row, text = row + len(block), text + len(block.dictionary)
+        blocks = self._dictionaries
+        starts = [0, *accumulate(len(block.dictionary) for block in blocks)]
+        return self.join(values.dtype.type, lambda index: values[starts[index] :].take(view(blocks[index].indices)))
+
+    def join(self, dtype: type[Scalar], convert: Callable[[int], NDArray[Any]]) -> NDArray[Scalar]:
+        """One array of what `convert` makes of each block number. Threads share the cost of touching new memory."""
+        rows = np.empty(len(self), dtype=dtype)
+        starts = [0, *accumulate(map(len, self.blocks))]
+
+        def fill(indexes: NDArray[np.intp]) -> None:
+            for index in indexes.tolist():
+                rows[starts[index] : starts[index + 1]] = convert(index)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(fill, np.array_split(np.arange(len(self.blocks)), THREADS)))
         return rows
 
     def refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:

@@ -51,8 +51,8 @@ def sniff(text: Text, options: FileOptions) -> Layout:
     width = max(map(_reach, [first] if has_header else rows))
     # A header vouches for a table, except that any sentence splits at its spaces.
     if not has_header or separator == " ":
-        odd = [bool(_filled(row)) and len(row) != cells and not row[0].startswith("#") for row in table]
-        if sum(odd[top + has_header :]) > usual / 10 or sum(odd) > usual:
+        odd = [_filled(row) > 0 and len(row) != cells and _reach(row) != width for row in table]
+        if sum(odd[top + has_header :]) > usual / 10 or sum(odd) >= usual:
             raise InvalidInputError(f"has rows of different lengths, like baskets or prose; {WHAT_IS_READ}")
     names = first[:width] if has_header else []
     # R writes row names as a first column, and leaves it out of the header.

@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nearkin.errors import InvalidInputError, quoted
-from nearkin.files.column import Column, pack, strings, view
+from nearkin.files.column import THREADS, Column, pack, strings, view
 from nearkin.files.layout import ONE_BYTE, Layout
 from nearkin.files.text import Text
 from nearkin.progress import Progress
 
 BLOCK_BYTES = 2**21
 _CELL_BYTES = 2**17
-_THREADS = 8  # more would only wait for memory
 
 
 class _RowError(Exception):
@@ -40,7 +39,7 @@ def read_columns(text: Text, layout: Layout, roles: dict[str, int], progress: Pr
     if not spans:
         raise InvalidInputError("has a header but no rows")
     columns = {role: Column(_label(layout, index), layout.first_line, []) for role, index in roles.items()}
-    pool = ThreadPoolExecutor(min(pa.cpu_count(), _THREADS))
+    pool = ThreadPoolExecutor(THREADS)
     try:
         for span, blocks in zip(spans, pool.map(read, spans), strict=True):
             for column, block in zip(columns.values(), blocks, strict=True):

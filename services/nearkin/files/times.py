@@ -33,10 +33,11 @@ def times(column: Column, options: FileOptions) -> tuple[NDArray[np.int64], str]
     if blocks := column.integers():
         low, high = min(int(block.min()) for block in blocks), max(int(block.max()) for block in blocks)
         unit, top_unit = np.searchsorted(_UNIT_LIMITS, [low, high], side="right")
+        # Small numbers and those like 20240131093000 may be dates.
         if unit == top_unit and low >= 10**8 and not 19 * 10**12 < low < 21 * 10**12:
-            micros = np.concatenate(blocks, dtype=np.int64)
             scale, factor = (np.floor_divide, 1000) if unit == 3 else (np.multiply, 1000 ** (2 - int(unit)))
-            return scale(micros, factor, out=micros), f"epoch {_UNITS[unit]}"
+            micros = column.join(np.int64, lambda index: scale(blocks[index], factor, dtype=np.int64))
+            return micros, f"epoch {_UNITS[unit]}"
 
     blank = blanks(column, options.missing)
     values, form = _iso(column.texts) or _numeric(column, blank) or _written(column, options.date_order)
@@ -62,7 +63,7 @@ def _numeric(column: Column, blank: NDArray[np.bool_]) -> tuple[NDArray[np.int64
     if (numeric & ~compact & ~blank).sum() * 2 <= (~blank).sum():
         return None
     values = numbers(column, None, point_is_usual=True)
-    known = (np.abs(values) < 9e18) & ~blank
+    known = (values > -1e10) & (values < 9e18) & ~blank  # so that each fits an event, in any unit
     values = np.where(known, values, 0)
     today = time.time() * _SECOND / _DAY + _SPREADSHEET_1970
     if ((values > _SPREADSHEET_1970) & (values < today + 1))[known].all():
