@@ -30,20 +30,44 @@ _PARTS = (
 
 def times(column: Column, options: FileOptions) -> tuple[NDArray[np.int64], str]:
     """Each row's time, NO_TIME for a blank, and how they were written."""
-    if blocks := column.integers():
-        low, high = min(int(block.min()) for block in blocks), max(int(block.max()) for block in blocks)
-        unit, top_unit = np.searchsorted(_UNIT_LIMITS, [low, high], side="right")
-        # Small numbers and those like 20240131093000 may be dates.
-        if unit == top_unit and low >= 10**8 and not 19 * 10**12 < low < 21 * 10**12:
-            scale, factor = (np.floor_divide, 1000) if unit == 3 else (np.multiply, 1000 ** (2 - int(unit)))
-            micros = column.join(np.int64, lambda index: scale(blocks[index], factor, dtype=np.int64))
-            return micros, f"epoch {_UNITS[unit]}"
+    if (blocks := column.integers()) and (unit := _epoch_unit(blocks)):
+        return column.join(np.int64, lambda index: _micros(blocks[index], unit)), f"epoch {unit}"
 
     blank = blanks(column, options.missing)
-    values, form = _iso(column.texts) or _numeric(column, blank) or _written(column, options.date_order)
+    values, form = (
+        _epochs(column.texts, blank)
+        or _iso(column.texts)
+        or _numeric(column, blank)
+        or _written(column, options.date_order)
+    )
     hint = "is not a date or an epoch time; see --date-order, --missing and --time-column"
     column.refuse((values == NO_TIME) & ~blank, hint)
     return column.spread(np.where(blank, NO_TIME, values)), form
+
+
+def _epoch_unit(blocks: list[NDArray[np.int64]]) -> str | None:
+    """The unit that all these integers share. Small ones, and those like 20240131093000, may be dates."""
+    low, high = min(int(block.min()) for block in blocks), max(int(block.max()) for block in blocks)
+    unit, top_unit = np.searchsorted(_UNIT_LIMITS, [low, high], side="right")
+    return _UNITS[unit] if unit == top_unit and low >= 10**8 and not 19 * 10**12 < low < 21 * 10**12 else None
+
+
+def _micros(epochs: NDArray[np.int64], unit: str) -> NDArray[np.int64]:
+    epochs = epochs.astype(np.int64)
+    return epochs // 1000 if unit == "nanoseconds" else epochs * np.int64(1000 ** (2 - _UNITS.index(unit)))
+
+
+def _epochs(texts: pa.Array, blank: NDArray[np.bool_]) -> tuple[NDArray[np.int64], str] | None:
+    """Plain integers among blanks, which one empty row is enough to cause."""
+    plain = pc.ascii_is_decimal(texts)
+    if (flags(plain) | blank).all() and not blank.all():
+        with suppress(pa.ArrowInvalid):
+            epochs = view(texts.filter(plain).cast(pa.int64()))
+            if unit := _epoch_unit([epochs]):
+                values = np.full(len(texts), NO_TIME)
+                values[flags(plain)] = _micros(epochs, unit)
+                return values, f"epoch {unit}"
+    return None
 
 
 def _iso(texts: pa.Array) -> tuple[NDArray[np.int64], str] | None:
