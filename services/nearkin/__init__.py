@@ -1,1 +1,42 @@
 """Nearkin: a real-time collaborative-filtering recommender."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nearkin.answers import Answer as Answer
+    from nearkin.answers import Result as Result
+    from nearkin.api import Interaction as Interaction
+    from nearkin.api import Rating as Rating
+    from nearkin.api import Removal as Removal
+    from nearkin.client import AsyncClient as AsyncClient
+    from nearkin.client import Client as Client
+    from nearkin.errors import NearkinError as NearkinError
+    from nearkin.model.matrix import neighbours as neighbours
+    from nearkin.recommender import Recommender as Recommender
+
+# Each name is imported on first use, so that a client does not pay for SciPy, nor `--help` for anything.
+_MODULES = {
+    "Answer": "answers",
+    "AsyncClient": "client",
+    "Client": "client",
+    "Interaction": "api",
+    "NearkinError": "errors",
+    "Rating": "api",
+    "Recommender": "recommender",
+    "Removal": "api",
+    "Result": "answers",
+    "neighbours": "model.matrix",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"nearkin.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

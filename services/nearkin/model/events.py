@@ -18,6 +18,8 @@ UNTIMED = -(2**62)
 ROW_BITS = 36
 EARLIEST_TIME = -(2**56)  # before the year 1
 
+COLUMN_TYPES = {"users": "<u4", "items": "<u4", "kinds": "u1", "values": "<f4", "times": "<i8"}
+
 
 class Kind(IntEnum):
     """Bit 0 is the slot and bit 1 marks a removal. These numbers are stored."""
@@ -75,6 +77,10 @@ class InvalidEventError(InvalidInputError):
 
 def check(batch: Batch, scale: Scale | None = None) -> None:
     """Raise InvalidEventError if any event may not be stored."""
+    if len({len(getattr(batch, name)) for name in COLUMN_TYPES}) > 1:
+        raise InvalidInputError("the columns differ in length")
+    if (event := _first(batch.kinds > max(Kind))) is not None:
+        raise InvalidEventError(event, "kind", f"{batch.kinds[event]} is unknown")
     _check_ids("user_id", batch.user_ids, batch.users)
     _check_ids("item_id", batch.item_ids, batch.items)
 
@@ -84,15 +90,20 @@ def check(batch: Batch, scale: Scale | None = None) -> None:
     if (event := _first((batch.kinds == Kind.RATING) & ~((values >= low) & (values <= high)))) is not None:
         rule = f"is off the scale {Scale(low, high)}" if np.isfinite(values[event]) else "is not a finite number"
         raise InvalidEventError(event, "rating", f"{values[event]:g} {rule}")
-    if (event := _first((batch.kinds == Kind.INTERACTION) & ~((values >= 0) & (values <= limits.WEIGHT)))) is not None:
+    if (event := _first((batch.kinds != Kind.RATING) & ~((values >= 0) & (values <= limits.WEIGHT)))) is not None:
         raise InvalidEventError(event, "interaction.weight", f"{values[event]:g} is not from 0 to {limits.WEIGHT:g}")
 
     latest = time.time_ns() // 1000 + limits.SECONDS_AHEAD * 10**6
     if (event := _first(batch.times > latest)) is not None:
         raise InvalidEventError(event, "time_micros", f"is more than {limits.SECONDS_AHEAD} s in the future")
+    untimed = (batch.times >= UNTIMED) & (batch.times < UNTIMED + 2**ROW_BITS) & bool(batch.source)
+    if (event := _first((batch.times < EARLIEST_TIME) & ~untimed)) is not None:
+        raise InvalidEventError(event, "time_micros", "is neither a time nor the row number of a named source")
 
 
 def _check_ids(field: str, ids: list[str], indexes: NDArray[np.uint32]) -> None:
+    if (event := _first(indexes >= len(ids))) is not None:
+        raise InvalidEventError(event, field, f"refers to id {indexes[event]} of {len(ids)}")
     # A character takes at most 4 bytes, so nearly all ids pass without being encoded.
     if all(ids) and max(map(len, ids), default=0) * 4 <= limits.ID_BYTES:
         return
@@ -100,6 +111,8 @@ def _check_ids(field: str, ids: list[str], indexes: NDArray[np.uint32]) -> None:
     if (event := _first(wrong[indexes])) is not None:
         problem = f"is longer than {limits.ID_BYTES} bytes" if ids[indexes[event]] else "is empty"
         raise InvalidEventError(event, field, problem)
+    if wrong.any():
+        raise InvalidInputError(f"{field}s[{wrong.argmax()}] is not 1 to {limits.ID_BYTES} bytes long")
 
 
 def _first(wrong: NDArray[np.bool_]) -> int | None:

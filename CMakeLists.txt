@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.20)
+project(nearkin LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+find_package(Threads REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+# With no fused multiply-add, every instruction set rounds alike. The other two flags change no result:
+# they let loops with square roots and conditions be vectorised.
+add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math)
+include_directories(native)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+pybind11_add_module(_native NO_EXTRAS ${sources})
+target_link_libraries(_native PRIVATE Threads::Threads)
+
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+endif()
+foreach(name IN LISTS instruction_sets)
+  string(TOUPPER ${name} upper)
+  add_library(kernels_${name} OBJECT native/kernels/variant.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE NEARKIN_VARIANT=${name} NEARKIN_${upper})
+  target_link_libraries(_native PRIVATE kernels_${name})
+endforeach()
+
+install(TARGETS _native DESTINATION nearkin)

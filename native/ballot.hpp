@@ -1,0 +1,54 @@
+// A query as the scoring kernel sees it: each signal's votes, and the rules for counting them.
+#pragma once
+
+#include <bit>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "rows.hpp"
+
+namespace nearkin {
+
+// How much a rating says "more of this": exp((rating - mean) / 2σ), where `sharpness` is 1 / 2σ.
+// The exponential is written out so that it vectorises and gives the same bits on every CPU.
+inline float preference(float rating, float mean, float sharpness) {
+  constexpr float log2_e = 1.44269504f, ln_2 = 0.693147181f, rounder = 3 << 22, limit = 20;
+  const float power = std::min(std::max((rating - mean) * sharpness, -limit), limit) * log2_e;
+  const float whole = power + rounder - rounder, x = (power - whole) * ln_2;
+  const float series = 1 + x * (1 + x * (1 / 2.f + x * (1 / 6.f + x * (1 / 24.f + x * (1 / 120.f + x * (1 / 720.f))))));
+  return series * std::bit_cast<float>((std::int32_t(whole) + 127) << 23);
+}
+
+// Each entry adds its value times `factor` to its index's score.
+struct Vote {
+  Row entries;
+  double factor;
+  std::optional<float> mean;  // if set, the values are ratings, and count as preferences around this mean
+};
+
+struct Evidence {
+  std::vector<Vote> votes;
+  std::span<const double> scales;  // if not empty, multiplies each index's sum
+  double weight;                   // in a blend
+};
+
+struct Ballot {
+  std::vector<Evidence> signals;  // with none, popularity itself is the score
+  bool blended;                   // each signal is scaled to a top score of 1, and then weighted
+  bool filled;                    // popularity makes up the count where the signals run out
+  float sharpness;
+  std::span<const float> popularity;  // of each index; 0 rules it out
+  std::span<const Index> ranks;       // of each index
+  std::span<const Index> sorted;      // the index of each rank
+  std::vector<Index> blocked;
+  std::size_t count;
+};
+
+struct Result {
+  Index index;
+  float score;
+  std::size_t source;  // the signal with the greatest share, or the number of signals for popularity
+};
+
+}  // namespace nearkin

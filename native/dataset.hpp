@@ -1,0 +1,89 @@
+// The ratings and interactions, by user and by item. A data set never changes: applying events gives a new one that
+// shares all untouched rows, so queries, checkpoints and builds each read their own version without a lock.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "ids.hpp"
+#include "paged.hpp"
+#include "rows.hpp"
+#include "workers.hpp"
+
+namespace nearkin {
+
+enum Side { users, items };
+constexpr Side opposite(Side side) { return side == users ? items : users; }
+
+// The most ratings, and the most interactions, that a query reads of its own user and of each neighbour.
+constexpr std::size_t history_limit = 4096;
+constexpr std::size_t neighbour_limit = 256;
+
+// One user's or item's pairs: first those with a rating, then those with only an interaction.
+// An item has each part by index. A user has each so that the strongest come first at both limits above.
+struct Profile {
+  Shared<Entry> entries;
+  std::size_t rated = 0;
+  Summary of_ratings, of_all;
+  std::uint64_t changed = 0;  // a position at or after the last change
+
+  Row all() const { return entries.view(); }
+  Row ratings() const { return all().first(rated); }
+  Row interactions() const { return all().subspan(rated); }
+};
+
+// The winning event in one slot of a pair. The slots of a user are its ledger, sorted by key.
+struct Slot {
+  std::uint32_t key;  // twice the item, plus 1 for the interaction's slot
+  float value;        // infinity for a removal, which so wins at an equal time
+  std::int64_t time;
+
+  Index item() const { return key / 2; }
+  bool is_interaction() const { return key % 2; }
+  bool is_removal() const { return value == infinity; }
+};
+
+// Events in columns, as in nearkin.model.events.Batch.
+struct Batch {
+  std::array<std::vector<std::string_view>, 2> ids;
+  std::array<std::span<const Index>, 2> indexes;
+  std::span<const std::uint8_t> kinds;
+  std::span<const float> values;
+  std::span<const std::int64_t> times;
+};
+
+// Sums over all pairs. They are fixed-point, so that no order of additions and removals leaves a residue.
+struct Totals {
+  std::int64_t ratings = 0, interactions = 0;
+  __int128 sum = 0, squares = 0;
+
+  void count(const Profile& user, int sign);
+  void add(const Totals& other);
+  double spread() const;  // the standard deviation of all ratings
+};
+
+class Dataset {
+ public:
+  // Throws std::invalid_argument, and changes nothing, if a batch is malformed.
+  Dataset applied(std::span<const Batch> batches, std::uint64_t position, const Workers& workers) const;
+  Dataset restamped(Side side, std::span<const std::uint64_t> changed) const;
+
+  std::uint64_t position() const { return position_; }
+  const Ids& ids(Side side) const { return ids_[side]; }
+  const Paged<Profile>& profiles(Side side) const { return profiles_[side]; }
+  std::span<const float> degrees(Side side) const { return degrees_[side].view(); }
+  std::span<const Slot> ledger(Index user) const { return ledgers_[user].view(); }
+  const Totals& totals() const { return totals_; }
+
+ private:
+  friend class Fold;
+
+  std::uint64_t position_ = 0;
+  std::array<Ids, 2> ids_;
+  std::array<Paged<Profile>, 2> profiles_;
+  std::array<Shared<float>, 2> degrees_;
+  Paged<Shared<Slot>> ledgers_;
+  Totals totals_;
+};
+
+}  // namespace nearkin

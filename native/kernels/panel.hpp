@@ -1,0 +1,126 @@
+// The kernel for heavy rows. A panel of them is laid out densely, and the other rows stream past it.
+// Each pair is scored once and offered to both of its rows.
+#pragma once
+
+#include "kernels/lanes.hpp"
+#include "kernels/select.hpp"
+
+namespace nearkin::NEARKIN_VARIANT {
+
+template <class M, class Lanes>
+class Panel {
+ public:
+  static constexpr std::size_t width = Lanes::width;
+
+  Panel(const Measured<M>& job, Lanes lanes) : job_(job), lanes_(lanes), cells_(job.search.width * width) {}
+
+  // Compares `members` with each other if `slice` is 0, and with that slice of `others`.
+  void compare(std::span<const Index> members, std::span<const Index> others, std::size_t slice, std::size_t slices) {
+    const Search& search = job_.search;
+    hold(members);
+    for (std::size_t lane = 0; slice == 0 && lane < members.size(); ++lane) {
+      score(members[lane]);
+      scores_[lane] = 0;
+      offer_to_members(ranks_[lane]);
+    }
+    for (std::size_t at = slice; at < others.size(); at += slices) {
+      if (at + 2 * slices < others.size()) {
+        __builtin_prefetch(search.rows[others[at + 2 * slices]].data());
+        __builtin_prefetch(&search.pools[others[at + 2 * slices]]);
+      }
+      score(others[at]);
+      offer_members_to(search.pools[others[at]]);
+      offer_to_members(search.ranks[others[at]]);
+    }
+    for (std::size_t lane = 0; lane < members.size(); ++lane) {
+      offer(search.pools[members[lane]], found_[lane], search.keep, {floor_scores_[lane], floor_ranks_[lane]});
+    }
+  }
+
+ private:
+  void hold(std::span<const Index> members) {
+    const Search& search = job_.search;
+    // Wiping only the lines in use keeps the cost independent of the number of columns.
+    for (const Index row : members_) {
+      for (const Entry& entry : search.rows[row]) std::memset(&cells_[entry.index * width], 0, line_bytes);
+    }
+    members_ = members;
+    std::fill_n(traits_, width, M::masked);
+    std::fill_n(floor_scores_, width, infinity);
+    for (std::size_t lane = 0; lane < members.size(); ++lane) {
+      const Index row = members[lane];
+      typename Lanes::Cell* cells = cells_.data() + Lanes::place(lane);
+      const Lanes lanes = lanes_;
+      for (const Entry& entry : search.rows[row]) cells[entry.index * width] = lanes.cell(entry.value);
+      traits_[lane] = job_.traits[row];
+      centres_[lane] = job_.centres[row];
+      ranks_[lane] = search.ranks[row];
+      found_[lane].clear();
+      set_floor(lane, search.pools[row].floor.load(std::memory_order_relaxed));
+    }
+  }
+
+  void score(Index row) {
+    const double trait = job_.traits[row], centre = job_.centres[row];
+    const Lanes lanes = lanes_;
+    const M measure = job_.measure;
+    typename Lanes::Totals totals;
+    lanes.sum(cells_.data(), job_.search.rows[row], centres_, centre, totals);
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      const Scored scored = measure.score(lanes.sums(totals, lane, centres_[lane], centre), traits_[lane], trait);
+      scores_[lane] = scored.score;
+      weights_[lane] = scored.weight;
+    }
+  }
+
+  // Floor::admits for a vector of candidates. A comparison that holds gives -1.
+  static std::uint64_t admitted(Ints scores, Words ranks, Ints floor_scores, Words floor_ranks) {
+    return greater(scores - (ranks <= floor_ranks), floor_scores);
+  }
+
+  void offer_members_to(Pool& pool) {
+    const Floor floor = pool.floor.load(std::memory_order_relaxed);
+    std::uint64_t mask = 0;
+    for (std::size_t lane = 0; lane < width; lane += float_lanes) {
+      mask |= admitted(load<Ints>(scores_ + lane), load<Words>(ranks_ + lane), splat<Ints>(bits(floor.score)),
+                       splat<Words>(floor.rank))
+              << lane;
+    }
+    Candidate offered[width];
+    std::size_t count = 0;
+    for_each_bit(mask, [&](std::size_t lane) { offered[count++] = {scores_[lane], ranks_[lane], weights_[lane]}; });
+    if (count) offer(pool, {offered, count}, job_.search.keep);
+  }
+
+  void offer_to_members(Index rank) {
+    std::uint64_t mask = 0;
+    for (std::size_t lane = 0; lane < width; lane += float_lanes) {
+      mask |= admitted(load<Ints>(scores_ + lane), splat<Words>(rank), load<Ints>(floor_scores_ + lane),
+                       load<Words>(floor_ranks_ + lane))
+              << lane;
+    }
+    for_each_bit(mask, [&](std::size_t lane) {
+      found_[lane].push_back({scores_[lane], rank, weights_[lane]});
+      if (found_[lane].size() < 2 * job_.search.keep) return;
+      Floor floor{floor_scores_[lane], floor_ranks_[lane]};
+      trim(found_[lane], job_.search.keep, floor);
+      set_floor(lane, floor);
+    });
+  }
+
+  void set_floor(std::size_t lane, Floor floor) {
+    floor_scores_[lane] = floor.score;
+    floor_ranks_[lane] = floor.rank;
+  }
+
+  const Measured<M>& job_;
+  Lanes lanes_;
+  Buffer<typename Lanes::Cell> cells_;
+  std::span<const Index> members_;
+  std::vector<Candidate> found_[width];  // kept here until the end, away from the other threads
+  alignas(line_bytes) double traits_[width] = {}, centres_[width] = {};
+  alignas(line_bytes) Index ranks_[width] = {}, floor_ranks_[width] = {};
+  alignas(line_bytes) float floor_scores_[width] = {}, scores_[width] = {}, weights_[width] = {};
+};
+
+}  // namespace nearkin::NEARKIN_VARIANT

@@ -1,0 +1,129 @@
+// The kernel for light rows. Each entry of a row adds its column into one sum for each other row.
+#pragma once
+
+#include "kernels/measures.hpp"
+#include "kernels/select.hpp"
+
+namespace nearkin::NEARKIN_VARIANT {
+
+// The rows that light rows are compared with. Entries of `columns` give places in the other arrays.
+struct Field {
+  std::span<const Row> columns;
+  std::span<const Index> rows;
+  std::vector<Index> ranks;
+  std::vector<double> traits, centres;
+  std::vector<float> bars;  // the score that a target needs to be offered to each row; empty if none is to be
+};
+
+// A row that touches fewer places than this share of all notes them. Any other scans all places.
+constexpr double sparse_share = 0.25;
+
+template <class M>
+class Scatter {
+ public:
+  using Sums = typename M::Sums;
+
+  Scatter(const Measured<M>& job, const Field& field)
+      : job_(job),
+        field_(field),
+        sums_(field.rows.size()),
+        scores_(field.rows.size() + block),
+        weights_(field.rows.size()),
+        touched_(sparse_limit()),
+        touched_sums_(sparse_limit()),
+        touched_traits_(sparse_limit()) {}
+
+  // Looks up the columns of the rows that will be compared next, in that order. A short column takes longer to
+  // fetch than to add, so they are fetched ahead, across the ends of rows.
+  void expect(std::span<const Index> rows) {
+    columns_.clear();
+    for (const Index row : rows) {
+      for (const Entry& entry : job_.search.rows[row]) columns_.push_back(field_.columns[entry.index]);
+    }
+    columns_.resize(columns_.size() + lookahead);
+    next_ = columns_.data();
+  }
+
+  // Adds the best neighbours of the row at `place` to `found`, and offers the row to those that want it.
+  void compare(Index place, std::vector<Candidate>& found, Floor& floor) {
+    std::size_t work = 0;
+    for (const Row column : std::span(next_, job_.search.rows[field_.rows[place]].size())) work += column.size();
+    if (work < sparse_limit()) {
+      accumulate<true>(place);
+      // A place that was touched twice gives up its sums the first time, and scores 0 the second.
+      for (std::size_t at = 0; at < work; ++at) {
+        touched_sums_[at] = std::exchange(sums_[touched_[at]], Sums{});
+        touched_traits_[at] = field_.traits[touched_[at]];
+      }
+      score(place, touched_sums_.data(), touched_traits_.data(), work);
+      harvest(place, work, [this](std::size_t at) { return touched_[at]; }, found, floor);
+    } else {
+      accumulate<false>(place);
+      score(place, sums_.data(), field_.traits.data(), sums_.size());
+      std::fill(sums_.begin(), sums_.end(), Sums{});
+      harvest(place, sums_.size(), [](std::size_t at) { return at; }, found, floor);
+    }
+  }
+
+ private:
+  static constexpr std::size_t lookahead = 6;
+
+  std::size_t sparse_limit() const { return std::size_t(field_.rows.size() * sparse_share); }
+
+  template <bool sparse>
+  void accumulate(Index place) {
+    Sums* sums = sums_.data();
+    Index* touched = touched_.data();
+    const double *centres = field_.centres.data(), *traits = field_.traits.data();
+    for (const Entry& entry : job_.search.rows[field_.rows[place]]) {
+      const double own = entry.value - centres[place];
+      const char* ahead = reinterpret_cast<const char*>(next_[lookahead].data());
+      const std::size_t last = next_[lookahead].size_bytes();
+      for (std::size_t line = 0; line < 8; ++line) __builtin_prefetch(ahead + std::min(line * line_bytes, last));
+      for (const Entry& other : *next_++) {
+        M::add(sums[other.index], own, M::centred ? other.value - centres[other.index] : other.value);
+        if (sparse) __builtin_prefetch(traits + (*touched++ = other.index));
+      }
+    }
+    sums[place] = {};
+  }
+
+  void score(Index place, const Sums* __restrict sums, const double* __restrict traits, std::size_t count) {
+    const double trait = field_.traits[place];
+    const M measure = job_.measure;
+    float* __restrict scores = scores_.data();
+    float* __restrict weights = weights_.data();
+    for (std::size_t at = 0; at < count; ++at) {
+      const Scored scored = measure.score(sums[at], trait, traits[at]);
+      scores[at] = scored.score;
+      weights[at] = scored.weight;
+    }
+    std::fill_n(scores + count, block, 0.0f);
+  }
+
+  template <class PlaceOf>
+  void harvest(Index place, std::size_t count, PlaceOf place_of, std::vector<Candidate>& found, Floor& floor) {
+    const Search& search = job_.search;
+    for_each_best(scores_.data(), count, search.keep, floor, [&](std::size_t at) {
+      found.push_back({scores_[at], field_.ranks[place_of(at)], weights_[at]});
+    });
+    if (field_.bars.empty()) return;
+    for (std::size_t at = 0; at < count; ++at) {
+      if (scores_[at] < field_.bars[place_of(at)]) continue;
+      const Candidate target{scores_[at], field_.ranks[place], weights_[at]};
+      offer(search.pools[field_.rows[place_of(at)]], {&target, 1}, search.keep);
+    }
+  }
+
+  const Measured<M>& job_;
+  const Field& field_;
+  std::vector<Row> columns_;
+  const Row* next_ = nullptr;
+  Buffer<Sums> sums_;  // all zero between rows
+  Buffer<float> scores_, weights_;
+  Buffer<Index> touched_;
+  Buffer<Sums> touched_sums_;
+  Buffer<double> touched_traits_;
+};
+
+}  // namespace nearkin::NEARKIN_VARIANT

@@ -1,0 +1,201 @@
+// Running a search: the heaviest targets go through panels for as long as that is cheaper, and the rest scatter.
+#pragma once
+
+#include "kernels/panel.hpp"
+#include "kernels/scatter.hpp"
+
+namespace nearkin::NEARKIN_VARIANT {
+
+// Rough cycles for each step of the two kernels. They only choose between them, and never change a result.
+struct Costs {
+  double line;  // panel: one entry of a streamed row
+  double row;   // panel: scoring one streamed row
+  double add;   // scatter: one product
+  double take;  // scatter: scoring one touched place
+  double scan;  // scatter: scoring one place in a scan of all
+};
+
+constexpr double offer_cost = 40;
+
+template <class M, class Lanes>
+constexpr Costs costs() {
+  constexpr double narrow = line_bytes / vector_bytes, lanes = Lanes::width;
+  if (M::centred) return {2 + 5 * narrow, 30 + 3 * lanes * narrow, 4, 8, 3 * narrow};
+  return {3 + narrow, 60 + 0.5 * lanes * narrow, 1.7, 4, 0.5 * narrow};
+}
+
+struct Plan {
+  std::vector<Index> order;  // the rows with entries: targets by falling size, then the others
+  std::size_t heavy = 0;     // the first so many go through panels
+  std::size_t targets = 0;   // those from there to here scatter
+  // The estimated share of the work that is done when each panel starts, and when the last has ended.
+  std::vector<double> shares{0};
+};
+
+inline Plan sorted_rows(const Search& search) {
+  std::size_t longest = 0;
+  for (const Index row : search.targets) longest = std::max(longest, search.rows[row].size());
+  const Groups<Index> by_size(
+      longest + 1, search.targets.size(), Workers(1), [](std::size_t) { return 1; },
+      [&](std::size_t at, auto emit) { emit(longest - search.rows[search.targets[at]].size(), search.targets[at]); });
+
+  Plan plan;
+  plan.targets = by_size.start(longest);
+  plan.order.assign(by_size.all().begin(), by_size.all().begin() + plan.targets);
+  std::vector<bool> targeted(search.rows.size());
+  for (const Index row : search.targets) targeted[row] = true;
+  for (Index row = 0; row < search.rows.size(); ++row) {
+    if (!targeted[row] && !search.rows[row].empty()) plan.order.push_back(row);
+  }
+  return plan;
+}
+
+inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost) {
+  Plan plan = sorted_rows(search);
+  const bool complete = search.complete();
+  Buffer<Index> degrees(search.width);
+  double streamed = 0;
+  for (const Index row : plan.order) {
+    streamed += search.rows[row].size();
+    if (complete) for (const Entry& entry : search.rows[row]) ++degrees[entry.index];
+  }
+  if (!complete) for (std::size_t column = 0; column < search.width; ++column) degrees[column] = search.columns[column].size();
+
+  // The first panels bear the cost of filling empty pools, so the plan goes on while a panel pays without that,
+  // and then ends where the saving was greatest.
+  double spent = 0, saved = 0, most_saved = 0, left = 1;
+  for (std::size_t first = 0, end; first < plan.targets; first = end) {
+    end = std::min(plan.targets, first + panel_width);
+    const double rows = plan.order.size() - first;
+    double entries = 0, scatter = 0, offers = 0;
+    for (std::size_t at = first; at < end; ++at) {
+      // In a complete search a panel's rows leave the columns, which spares the light rows as much again.
+      std::size_t work = 0;
+      for (const Entry& entry : search.rows[plan.order[at]]) work += degrees[entry.index] -= complete;
+      scatter += (complete ? 2 : 1) * (work * cost.add + std::min(work * cost.take, rows * cost.scan));
+      entries += search.rows[plan.order[at]].size();
+      // The nth candidate gets into a pool with a chance of keep / n.
+      const double pairs = std::min<double>(work, rows), keep = search.keep, met = complete ? at * pairs / rows : pairs;
+      offers += keep * std::log1p(pairs / (keep + met)) + (complete ? pairs * keep / (keep + met) : 0);
+    }
+    const double panel = (streamed + 2 * entries) * cost.line + rows * cost.row;
+    if (first == plan.heavy) left = scatter / 4 * (plan.targets - first) / (end - first);
+    if (getenv("H") ? first >= std::size_t(atoi(getenv("H"))) : scatter < panel) break;
+    plan.shares.push_back(spent += panel + offers * offer_cost);
+    saved += scatter - panel - offers * offer_cost;
+    if (saved > most_saved || getenv("H")) std::tie(most_saved, plan.heavy, left) = std::tuple(saved, end, 1);
+    streamed -= entries;
+  }
+  plan.shares.resize(1 + round_up(plan.heavy, panel_width) / panel_width);
+  spent = plan.shares.back();
+  if (getenv("V")) fprintf(stderr, "heavy %zu\n", plan.heavy);
+  for (double& share : plan.shares) share /= spent + left + 1;
+  return plan;
+}
+
+template <class M, class Lanes>
+void run_panels(const Measured<M>& job, Lanes lanes, const Plan& plan, Workers& workers) {
+  const std::span<const Index> order = plan.order;
+  const std::size_t panels = plan.shares.size() - 1;
+  if (panels == 0) return;
+  const std::size_t slices = panels < 2 * workers.threads() ? workers.threads() : 1;
+  std::vector<std::optional<Panel<M, Lanes>>> held(workers.threads());
+  workers.run(panels * slices, 1, [&](unsigned worker, std::size_t task, std::size_t) {
+    auto& panel = held[worker] ? *held[worker] : held[worker].emplace(job, lanes);
+    const std::size_t first = task / slices * Lanes::width, slice = task % slices;
+    const auto members = order.subspan(first, std::min(Lanes::width, plan.heavy - first));
+    panel.compare(members, order.subspan(first + members.size()), slice, slices);
+    workers.report(worker, plan.shares[task / slices + 1]);
+  });
+}
+
+template <class M>
+void run_scatter(const Measured<M>& job, const Plan& plan, Workers& workers) {
+  const Search& search = job.search;
+  const bool complete = search.complete();
+  const auto light = std::span(plan.order).subspan(plan.heavy, plan.targets - plan.heavy);
+
+  // A complete search transposes just the light rows, heaviest first, so that the busiest sums share cache lines.
+  // Any other takes the columns as they are, and masks the rows that panels have dealt with.
+  Groups<Entry> transposed;
+  std::vector<Row> views;
+  std::vector<Index> everyone;
+  Field field;
+  if (complete) {
+    for (const Index row : light) views.push_back(search.rows[row]);
+    transposed = transpose(views, search.width, workers);
+    views.resize(search.width);
+    for (std::size_t column = 0; column < search.width; ++column) views[column] = transposed[column];
+    field.columns = views;
+    field.rows = light;
+  } else if (!light.empty()) {
+    everyone.resize(search.rows.size());
+    std::iota(everyone.begin(), everyone.end(), 0);
+    field.columns = search.columns;
+    field.rows = everyone;
+    for (const Pool& pool : search.pools) field.bars.push_back(pool.floor.load().score);
+    for (const Index row : search.targets) field.bars[row] = infinity;
+  }
+  for (const Index row : field.rows) {
+    field.ranks.push_back(search.ranks[row]);
+    field.traits.push_back(job.traits[row]);
+    field.centres.push_back(job.centres[row]);
+  }
+  if (!field.bars.empty()) {
+    for (std::size_t at = 0; at < plan.heavy; ++at) field.traits[plan.order[at]] = M::masked;
+  }
+
+  std::vector<std::optional<Scatter<M>>> held(workers.threads());
+  const std::size_t step = std::clamp<std::size_t>(plan.targets / (16 * workers.threads()), 1, 256);
+  workers.run(plan.targets, step, [&](unsigned worker, std::size_t begin, std::size_t end) {
+    std::vector<Candidate> found;
+    auto& scatter = held[worker];
+    if (const std::size_t first = std::max(begin, plan.heavy); first < end) {
+      (scatter ? *scatter : scatter.emplace(job, field)).expect(std::span(plan.order).subspan(first, end - first));
+    }
+    for (std::size_t at = begin; at < end; ++at) {
+      const Index row = plan.order[at];
+      Pool& pool = search.pools[row];
+      Floor floor = pool.floor.load();
+      found.assign(pool.candidates.begin(), pool.candidates.end());
+      pool.candidates = std::vector<Candidate>();
+      if (at >= plan.heavy) scatter->compare(complete ? at - plan.heavy : row, found, floor);
+      sift(found, floor);
+      trim(found, search.keep, floor);
+      search.finish(row, found, floor);
+    }
+    workers.report(worker, std::lerp(plan.shares.back(), 1.0, std::sqrt(double(end) / plan.targets)));
+  });
+}
+
+template <class M, class Lanes>
+void search_with(const Measured<M>& job, Lanes lanes, Workers& workers) {
+  const Plan plan = make_plan(job.search, Lanes::width, costs<M, Lanes>());
+  run_panels(job, lanes, plan, workers);
+  run_scatter(job, plan, workers);
+}
+
+template <class M>
+void search_by(const Search& search, M measure, Workers& workers) {
+  Summary values;
+  std::size_t longest = 0;
+  for (std::size_t row = 0; row < search.rows.size(); ++row) {
+    values.add(search.summaries[row]);
+    longest = std::max(longest, search.rows[row].size());
+  }
+  if (longest == 0) return;
+  const Measured<M> job(search, measure);
+  if (const auto bytes = ByteLanes<M>::fit(values, longest)) return search_with(job, *bytes, workers);
+  search_with(job, FloatLanes<M>{}, workers);
+}
+
+inline void search(const Search& search, Workers& workers) {
+  switch (search.measure) {
+    case Measure::cosine:
+      return search_by(search, Cosine{}, workers);
+    case Measure::pearson:
+      return search_by(search, Pearson{search.shrinkage}, workers);
+  }
+}
+
+}  // namespace nearkin::NEARKIN_VARIANT

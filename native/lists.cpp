@@ -1,0 +1,172 @@
+// Keeping lists current. A change to row i alters only row i and column i of the similarity matrix, and the two are
+// equal. So row i is recomputed, and i's entry is renewed in every other list.
+#include "lists.hpp"
+
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "kernels.hpp"
+
+namespace nearkin {
+
+class Refresh {
+ public:
+  Refresh(Lists& lists, const Dataset& data, Workers& workers)
+      : lists_(lists), workers_(workers), ranks_(data.ids(lists.side_).ranks()), sorted_(data.ids(lists.side_).sorted()) {
+    const bool ratings_only = lists.measure_ == Measure::pearson;
+    const auto &own = data.profiles(lists.side_), &other = data.profiles(opposite(lists.side_));
+    rows_.resize(own.size());
+    summaries_.resize(own.size());
+    columns_.resize(other.size());
+    std::vector<double> scales(lists.is_scaled() ? own.size() : 0);
+    for (std::size_t row = 0; row < own.size(); ++row) {
+      rows_[row] = ratings_only ? own[row].ratings() : own[row].all();
+      summaries_[row] = ratings_only ? own[row].of_ratings : own[row].of_all;
+      if (lists.is_scaled()) scales[row] = cosine_scale(summaries_[row]);
+    }
+    for (std::size_t row = 0; row < other.size(); ++row) columns_[row] = ratings_only ? other[row].ratings() : other[row].all();
+    lists.lists_.grow(own.size());
+    lists.scales_ = Shared<double>(scales);
+  }
+
+  // Builds the lists of `targets` and leaves all others alone.
+  void rebuild(std::span<const Index> targets) {
+    std::vector<Pool> pools(rows_.size());
+    for (Pool& pool : pools) pool.floor.store({infinity, no_index}, std::memory_order_relaxed);
+    search(targets, pools);
+  }
+
+  void renew(std::span<const Index> changed) {
+    std::vector<Pool> pools(rows_.size());
+    for (Index row = 0; row < pools.size(); ++row) pools[row].floor.store(floor_of(lists_[row]), std::memory_order_relaxed);
+    search(changed, pools);
+
+    std::vector<std::uint8_t> is_changed(rows_.size());
+    for (const Index row : changed) is_changed[row] = true;
+    std::vector<std::vector<Index>> run_low(workers_.threads());
+    workers_.run(rows_.size(), 16 * page_size, [&](unsigned worker, std::size_t begin, std::size_t end) {
+      std::vector<Candidate> candidates;
+      for (std::size_t row = begin; row < end; ++row) {
+        if (!is_changed[row] && !merge(row, pools[row], is_changed.data(), candidates)) run_low[worker].push_back(row);
+      }
+    });
+    for (std::size_t worker = 1; worker < run_low.size(); ++worker) {
+      run_low[0].insert(run_low[0].end(), run_low[worker].begin(), run_low[worker].end());
+    }
+    if (!run_low[0].empty()) rebuild(run_low[0]);
+  }
+
+ private:
+  // Spares let a list lose a few entries before it has to be recomputed.
+  std::size_t keep() const { return lists_.k_ + std::max<std::size_t>(4, lists_.k_ / 5); }
+
+  Floor floor_of(const List& list) const {
+    return {list.floor_score, list.floor_index == no_index ? no_index : ranks_[list.floor_index]};
+  }
+
+  void search(std::span<const Index> targets, std::span<Pool> pools) {
+    for (const Index row : targets) {
+      pools[row].floor.store({}, std::memory_order_relaxed);
+      store(row, {}, {});
+    }
+    const auto finish = [this](Index row, std::span<const Candidate> found, Floor floor) { store(row, found, floor); };
+    kernels().search({rows_, summaries_, ranks_, columns_.size(), columns_, lists_.measure_, lists_.shrinkage_, keep(),
+                      targets, pools, finish},
+                     workers_);
+  }
+
+  // Swaps the changed rows in an unchanged row's list for those in its pool. False if too few are left to be sure
+  // of the best k, because the floor may hide better ones than the missing.
+  bool merge(Index row, const Pool& pool, const std::uint8_t* is_changed, std::vector<Candidate>& candidates) {
+    const Row entries = lists_[row].entries.view();
+    unsigned holds_changed = 0;
+    for (const Entry& entry : entries) holds_changed |= is_changed[entry.index];
+    if (!holds_changed && pool.candidates.empty()) return true;
+
+    candidates = pool.candidates;
+    for (const Entry& entry : entries) {
+      if (!is_changed[entry.index]) candidates.push_back({lists_.score(row, entry), ranks_[entry.index], entry.value});
+    }
+    Floor floor = pool.floor.load();
+    sift(candidates, floor);
+    if (candidates.size() > keep()) sift(candidates, floor = kernels().cut(candidates, keep()));
+    store(row, candidates, floor);
+    return candidates.size() >= lists_.k_ || floor == Floor{};
+  }
+
+  void store(Index row, std::span<const Candidate> candidates, Floor floor) {
+    thread_local std::vector<Entry> entries;
+    entries.resize(candidates.size());
+    const Floor top = candidates.size() > lists_.k_ ? kernels().cut(candidates, lists_.k_) : Floor{};
+    std::size_t front = 0, back = candidates.size();
+    for (const Candidate& candidate : candidates) {
+      const bool is_top = top.admits(candidate);
+      entries[is_top ? front : back - 1] = {sorted_[candidate.rank], candidate.weight};
+      front += is_top;
+      back -= !is_top;
+    }
+    lists_.lists_.edit(row) = {Shared<Entry>(entries), Index(front), floor.score,
+                               floor.rank == no_index ? no_index : sorted_[floor.rank]};
+  }
+
+  Lists& lists_;
+  Workers& workers_;
+  std::span<const Index> ranks_, sorted_;
+  std::vector<Row> rows_, columns_;
+  std::vector<Summary> summaries_;
+};
+
+Lists Lists::refreshed(const Dataset& data, Workers& workers) const {
+  const auto& profiles = data.profiles(side_);
+  if (data.position() < position_ || profiles.size() < size()) throw std::invalid_argument("the lists are ahead of the data");
+  std::vector<Index> changed;
+  for (Index row = 0; row < profiles.size(); ++row) {
+    if (profiles[row].changed > position_ || !(*this)[row].is_built()) changed.push_back(row);
+  }
+  Lists next = *this;
+  next.position_ = data.position();
+  if (2 * changed.size() > profiles.size()) {
+    changed.resize(profiles.size());
+    std::iota(changed.begin(), changed.end(), 0);
+    Refresh(next, data, workers).rebuild(changed);
+  } else if (!changed.empty()) {
+    Refresh(next, data, workers).renew(changed);
+  }
+  return next;
+}
+
+Lists Lists::with_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const {
+  std::vector<Index> missing;
+  for (const Index row : rows) {
+    if (row < data.ids(side_).size() && !(*this)[row].is_built()) missing.push_back(row);
+  }
+  std::sort(missing.begin(), missing.end());
+  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
+  Lists next = *this;
+  next.position_ = data.position();
+  if (!missing.empty()) Refresh(next, data, workers).rebuild(missing);
+  return next;
+}
+
+std::vector<Index> Lists::differences(const Lists& rebuilt, float tolerance) const {
+  std::vector<float> expected(std::max(size(), rebuilt.size()));
+  std::vector<Index> rows;
+  for (Index row = 0; row < rebuilt.size(); ++row) {
+    if (!rebuilt[row].is_built()) continue;
+    float weakest = infinity;
+    for (const Entry& entry : rebuilt[row].entries.view()) expected[entry.index] = rebuilt.score(row, entry);
+    for (const Entry& entry : rebuilt[row].neighbours()) weakest = std::min(weakest, expected[entry.index]);
+    bool same = (*this)[row].top == rebuilt[row].top;
+    for (const Entry& entry : (*this)[row].neighbours()) {
+      same &= std::abs(score(row, entry) - expected[entry.index]) <= tolerance && expected[entry.index] >= weakest - tolerance;
+      expected[entry.index] = 0;
+    }
+    // What is left of the rebuilt neighbours is missing here, which only a tie for last place excuses.
+    for (const Entry& entry : rebuilt[row].entries.view()) same &= std::exchange(expected[entry.index], 0) <= weakest + tolerance;
+    if (!same) rows.push_back(row);
+  }
+  return rows;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,72 @@
+// Sparse rows: the form in which every kernel sees ratings and neighbour lists.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+
+namespace nearkin {
+
+using Index = std::uint32_t;
+constexpr Index no_index = std::numeric_limits<Index>::max();
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+struct Entry {
+  Index index;
+  float value;
+};
+
+using Row = std::span<const Entry>;
+
+// An immutable array that versions of a data set or of its lists share.
+template <class T>
+class Shared {
+ public:
+  Shared() = default;
+  explicit Shared(std::span<const T> values) : size_(values.size()) {
+    if (values.empty()) return;
+    std::shared_ptr<T[]> copy(new T[size_]);
+    std::copy(values.begin(), values.end(), copy.get());
+    data_ = std::move(copy);
+  }
+  std::span<const T> view() const { return {data_.get(), size_}; }
+
+ private:
+  std::shared_ptr<const T[]> data_;
+  std::size_t size_ = 0;
+};
+
+// What the measures and the choice of kernel need to know of some values.
+struct Summary {
+  double sum = 0;
+  double squares = 0;
+  float low = infinity;
+  float high = -infinity;
+  bool wholes = true;  // all are integers; only meaningful for small values
+  bool halves = true;  // all are multiples of a half; likewise
+
+  void add(const Summary& other) {
+    sum += other.sum;
+    squares += other.squares;
+    low = std::min(low, other.low);
+    high = std::max(high, other.high);
+    wholes &= other.wholes;
+    halves &= other.halves;
+  }
+};
+
+inline Summary summarise(Row row) {
+  // Adding this pushes a float's fraction out of its mantissa.
+  constexpr float rounder = 3 << 22;
+  Summary summary;
+  for (const Entry& entry : row) {
+    const float value = entry.value, twice = value + value;
+    summary.add({value, double(value) * value, value, value, value + rounder - rounder == value,
+                 twice + rounder - rounder == twice});
+  }
+  return summary;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,30 @@
+// The threads that a long job may use, and its way to report progress and be cancelled.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+namespace nearkin {
+
+class Workers {
+ public:
+  // Gets the share done, on the calling thread, a few times a second. Throwing cancels the job.
+  using Poll = std::function<void(double)>;
+  using Body = std::function<void(unsigned worker, std::size_t begin, std::size_t end)>;
+
+  explicit Workers(unsigned threads, Poll poll = {});
+
+  unsigned threads() const { return threads_; }
+
+  // Covers [0, count) in ranges of `step`, each given to the next free thread. Rethrows the first exception.
+  void run(std::size_t count, std::size_t step, const Body& body) const;
+
+  void report(unsigned worker, double share);
+
+ private:
+  unsigned threads_;
+  Poll poll_;
+  std::chrono::steady_clock::time_point polled_;
+};
+
+}  // namespace nearkin

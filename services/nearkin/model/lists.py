@@ -1,0 +1,107 @@
+"""Neighbour lists: for each user or each item, its k most similar others."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from nearkin import _native
+from nearkin.errors import InvalidInputError, quoted
+from nearkin.model.dataset import Columns, Dataset, Side
+from nearkin.progress import Progress, silent
+
+MEASURES = tuple(_native.Measure.__members__)
+TOLERANCE = 1e-5
+
+_ENTRIES_PER_PART = 150_000
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """A measure, times n / (n + shrinkage) for n shared ratings."""
+
+    measure: str
+    shrinkage: float = 0
+
+    def __post_init__(self) -> None:
+        if self.measure not in MEASURES:
+            raise InvalidInputError(f"unknown measure {quoted(str(self.measure))}; there are {', '.join(MEASURES)}")
+        if not 0 <= self.shrinkage <= 1e6:
+            raise InvalidInputError(f"shrinkage must be from 0 to 1e6, not {self.shrinkage}")
+        if self.shrinkage and self.measure != "pearson":
+            raise InvalidInputError("shrinkage applies only to pearson")
+
+    @property
+    def native(self) -> _native.Measure:
+        return _native.Measure[self.measure]
+
+
+@dataclass(frozen=True)
+class ListSpec:
+    """All that defines a kind of list."""
+
+    side: Side
+    similarity: Similarity
+    k: int
+
+    @property
+    def signal(self) -> str:
+        return f"{self.side.name}-{self.similarity.measure}"
+
+    @property
+    def setting(self) -> str:
+        """How the `maintain` setting names it."""
+        shrinkage = str(float(self.similarity.shrinkage)).removesuffix(".0")
+        return self.signal + (f":{shrinkage}" if self.similarity.shrinkage else "")
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting}/k{self.k}"
+
+
+@dataclass(frozen=True)
+class Lists:
+    """One version of one kind of list."""
+
+    spec: ListSpec
+    native: _native.Lists
+
+    @classmethod
+    def empty(cls, spec: ListSpec) -> Self:
+        return cls(spec, _native.Lists(spec.side, spec.similarity.native, spec.similarity.shrinkage, spec.k))
+
+    @property
+    def position(self) -> int:
+        return self.native.position
+
+    @property
+    def size(self) -> int:
+        return self.native.size
+
+    def refreshed(self, data: Dataset, threads: int, progress: Progress = silent) -> "Lists":
+        """Equal to a rebuild from `data`, at the cost of what has changed since these lists' position."""
+        return Lists(self.spec, self.native.refreshed(data.native, threads, self._poll(progress)))
+
+    def with_rows(self, data: Dataset, ids: Sequence[str], threads: int, progress: Progress = silent) -> "Lists":
+        """With the rows of `ids` built, and no others. Rows that are built already must come from the same data."""
+        return Lists(self.spec, self.native.with_rows(data.native, ids, threads, self._poll(progress)))
+
+    def parts_since(self, base: "Lists") -> Iterator[Columns]:
+        """The difference from `base`, a little at a time."""
+        row = 0
+        while row < self.size:
+            columns, row = self.native.patch_since(base.native, row, _ENTRIES_PER_PART)
+            if len(columns["rows"]):
+                yield columns
+
+    def patched(self, parts: Iterable[Any], size: int, position: int) -> "Lists":
+        """Undo `parts_since`. Raises ValueError, KeyError or TypeError if the parts are malformed."""
+        return Lists(self.spec, self.native.patched(list(parts), size, position))
+
+    def differing_ids(self, data: Dataset, threads: int, progress: Progress = silent) -> list[str]:
+        """The rows in which these lists, once caught up with `data`, differ from a rebuild."""
+        rebuilt = Lists.empty(self.spec).refreshed(data, threads, progress)
+        rows = self.refreshed(data, threads, progress).native.differences(rebuilt.native, TOLERANCE)
+        return [data.native.names(self.spec.side, row, row + 1)[0] for row in rows]
+
+    def _poll(self, progress: Progress) -> Callable[[float], None]:
+        return lambda share: progress(f"Finding {self.spec.signal} neighbours", share)

@@ -1,0 +1,85 @@
+"""Between ingest's request messages and batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin import clock, limits
+from nearkin.errors import InvalidInputError
+from nearkin.model import events
+from nearkin.model.events import COLUMN_TYPES, Batch, InvalidEventError, Kind
+from nearkin.scale import Scale
+from nearkin.v1 import ingest_pb2 as pb
+
+_REMOVALS = {
+    pb.SLOT_RATING: [Kind.RATING_REMOVAL],
+    pb.SLOT_INTERACTION: [Kind.INTERACTION_REMOVAL],
+    pb.SLOT_UNSPECIFIED: [Kind.RATING_REMOVAL, Kind.INTERACTION_REMOVAL],
+}
+# As microseconds this is early 1973, and as milliseconds the year 5138.
+_LEAST_PLAUSIBLE_TIME = 10**14
+_ROWS_PER_IMPORT = 100_000
+
+
+def batch_of_events(messages: Sequence[pb.Event], scale: Scale | None) -> Batch:
+    """The checked batch, with a stamp for each event that has no time."""
+    messages = messages[:]
+    size = len(messages)
+    user_ids: dict[str, int] = {}
+    item_ids: dict[str, int] = {}
+    users = np.array([user_ids.setdefault(event.user_id, len(user_ids)) for event in messages], np.uint32)
+    items = np.array([item_ids.setdefault(event.item_id, len(item_ids)) for event in messages], np.uint32)
+    times = np.array([event.time_micros for event in messages], np.int64)
+    values = np.array([event.rating for event in messages])
+    kinds = np.zeros(size, np.uint8)
+
+    both_slots = []
+    for at in np.flatnonzero(values == 0).tolist():  # an unset rating reads as 0
+        event = messages[at]
+        match event.WhichOneof("kind"):
+            case "interaction":
+                interaction = event.interaction
+                kinds[at], values[at] = 1, interaction.weight if interaction.HasField("weight") else 1
+            case "removal" if event.removal.slot in _REMOVALS:
+                kinds[at], *second = _REMOVALS[event.removal.slot]
+                both_slots += [at] * len(second)
+            case "removal":
+                raise InvalidEventError(at, "removal.slot", f"{event.removal.slot} is unknown")
+            case None:
+                raise InvalidEventError(at, "kind", "is missing: set rating, interaction or removal")
+
+    if len(early := np.flatnonzero((times != 0) & (times < _LEAST_PLAUSIBLE_TIME))):
+        raise InvalidEventError(int(early[0]), "time_micros", "is before 1973; is it in seconds or milliseconds?")
+    stamps = clock.stamps(np.count_nonzero(times == 0))
+    times[times == 0] = np.arange(stamps.start, stamps.stop)
+
+    # The second halves of removals go last, so that an error's index is still the event's.
+    order = np.concatenate([np.arange(size), np.array(both_slots, np.int64)])
+    kinds = kinds[order]
+    kinds[size:] = Kind.INTERACTION_REMOVAL
+    with np.errstate(over="ignore"):
+        values = values[order].astype(np.float32)
+    batch = Batch(list(user_ids), list(item_ids), users[order], items[order], kinds, values, times[order])
+    events.check(batch, scale)
+    return batch
+
+
+def batch_of_import(request: pb.ImportRequest, scale: Scale | None) -> Batch:
+    try:
+        columns: dict[str, Any] = {name: np.frombuffer(getattr(request, name), kind) for name, kind in COLUMN_TYPES.items()}
+    except ValueError:
+        raise InvalidInputError("a column's length is not a multiple of its values' size") from None
+    if len(request.source) > limits.SOURCE_BYTES:
+        raise InvalidInputError(f"source is longer than {limits.SOURCE_BYTES} bytes")
+    batch = Batch(request.user_ids[:], request.item_ids[:], **columns, source=request.source)
+    events.check(batch, scale)
+    return batch
+
+
+def import_requests(batch: Batch) -> Iterator[pb.ImportRequest]:
+    """The batch in messages that fit, even if every row has ids of its own, of four bytes a character."""
+    row_bytes = 32 + sum(4 * max(map(len, ids), default=0) for ids in (batch.user_ids, batch.item_ids))
+    for part in batch.split(min(_ROWS_PER_IMPORT, limits.MESSAGE_BYTES // row_bytes)):
+        columns = {name: getattr(part, name).tobytes() for name in COLUMN_TYPES}
+        yield pb.ImportRequest(user_ids=part.user_ids, item_ids=part.item_ids, source=part.source, **columns)

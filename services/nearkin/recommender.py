@@ -1,0 +1,102 @@
+"""The recommender inside one process, with no Redis and no services."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from nearkin.answers import Answer
+from nearkin.api import Api
+from nearkin.files.options import FileOptions
+from nearkin.model.dataset import Dataset
+from nearkin.model.events import Batch
+from nearkin.model.lists import Lists, ListSpec
+from nearkin.model.messages import batch_of_events
+from nearkin.model.methods import Methods
+from nearkin.model.model import Model
+from nearkin.model.queries import Query, parse
+from nearkin.progress import Progress, silent
+from nearkin.settings import Settings
+from nearkin.v1 import ingest_pb2, recommend_pb2
+
+# With more pairs of co-raters than this, building all users' lists takes over a second or so.
+_CHEAP_BUILD = 2e9
+
+
+class Recommender(Api[Answer, list[Answer], int]):
+    """Gives the services' answers for the same data and settings. Safe to share between threads.
+
+    Lists are built when a query first needs them, and brought up to date by the first query after a write.
+    """
+
+    def __init__(self, settings: Settings | None = None, progress: Progress = silent, **changes: Any) -> None:
+        """An empty recommender. Keywords such as `k` and `alpha` are settings."""
+        self._settings = Settings.of(**{**(settings.as_dict() if settings else {}), **changes})
+        self._progress = progress
+        self._lock = threading.Lock()
+        self._model = Model(Methods(self._settings, builds_any=True), Dataset(), {})
+        self._outdated: dict[ListSpec, Lists] = {}
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """Keywords are settings, or the file options of docs/files.md."""
+        from nearkin.files.ratings import read_ratings
+
+        names = options.keys() & {field.name for field in fields(FileOptions)}
+        how = FileOptions(**{name: None if (value := options.pop(name)) is None else str(value) for name in names})
+        recommender = cls(**options)
+        recommender.import_batch(read_ratings(path, how, recommender._settings.declared_scale(), recommender._progress).batch)
+        return recommender
+
+    @classmethod
+    def from_arrays(
+        cls,
+        users: ArrayLike,
+        items: ArrayLike,
+        ratings: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        **settings: Any,
+    ) -> Self:
+        """One row for each place in the arrays: a rating, or without `ratings` an interaction. The last row wins."""
+        from nearkin.files.arrays import read_arrays
+
+        recommender = cls(**settings)
+        recommender.import_batch(read_arrays(users, items, ratings, weights, recommender._settings.declared_scale()))
+        return recommender
+
+    def import_batch(self, batch: Batch) -> int:
+        """Apply events that have been checked."""
+        with self._lock:
+            methods, data = self._model.methods, self._model.data
+            data = data.applied([batch], data.position + 1, methods.threads)
+            self._outdated |= self._model.lists
+            self._model = Model(methods, data, {})
+            return data.position
+
+    def _call(self, rpc: str, request: Any, convert: Callable[[Any], Any]) -> Any:
+        if rpc == "Write":
+            position = self.import_batch(batch_of_events(request.events, self._settings.declared_scale()))
+            return convert(ingest_pb2.WriteResponse(position=position))
+        model = self._model
+        if not model.holds(query := parse(request, model.methods, model.data)):
+            with self._lock:
+                query = parse(request, self._model.methods, self._model.data)
+                model = self._model = self._with_lists(self._model, query)
+        return convert(getattr(recommend_pb2, f"{rpc}Response").FromString(model.answer(query)))
+
+    def _with_lists(self, model: Model, query: Query) -> Model:
+        data, threads, lists = model.data, model.methods.threads, dict(model.lists)
+        for term in query.method.terms:
+            spec = term.spec
+            if term.reads_many_rows or (spec.k == self._settings.k and data.pairs(spec.side) <= _CHEAP_BUILD):
+                base = lists.get(spec) or self._outdated.get(spec) or Lists.empty(spec)
+                lists[spec] = base.refreshed(data, threads, self._progress)
+            else:
+                base = lists.get(spec) or Lists.empty(spec)
+                lists[spec] = base.with_rows(data, query.subjects, threads, self._progress)
+            self._outdated.pop(spec, None)
+        return Model(model.methods, data, lists)

@@ -1,0 +1,109 @@
+"""The settings of every service and command: flags, over NEARKIN_* variables, over a TOML file."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta
+
+from nearkin import limits
+from nearkin.errors import InvalidInputError, quoted
+from nearkin.scale import Scale
+
+PREFIX = "NEARKIN_"
+# Variables that are read elsewhere, and those that Kubernetes makes up for a Service called nearkin or nearkin-*.
+_NOT_A_SETTING = re.compile(r"config|instruction_set|(.*_)?(service_host|service_port.*|port_\d+_.*)")
+
+
+def _address(description: str) -> Meta:
+    return Meta(description=description, extra={"metavar": "HOST:PORT"})
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """docs/operations.md describes each."""
+
+    k: Annotated[int, Meta(ge=1, le=limits.NEIGHBOURS, description="Neighbours kept for each user and item.")] = 100
+    alpha: Annotated[float, Meta(ge=0, le=1, description="The blend's share for item cosine, from 0 to 1.")] = 0.5
+    blend_shrinkage: Annotated[float, Meta(gt=0, le=1e6, description="Shrinkage of the blend's Pearson.")] = 100.0
+    maintain: Annotated[str, Meta(description="More lists to maintain, such as item-pearson,user-cosine.")] = ""
+    scale: Annotated[str, Meta(description="The range of valid ratings.", extra={"metavar": "LOW:HIGH"})] = ""
+    threads: Annotated[int, Meta(ge=0, le=1024, description="Threads for the kernels; 0 means all cores.")] = 0
+
+    recommend_address: Annotated[str, _address("Where recommend listens.")] = "127.0.0.1:50051"
+    ingest_address: Annotated[str, _address("Where ingest listens.")] = "127.0.0.1:50052"
+    recommend_metrics: Annotated[str, _address("Recommend's metrics and probes.")] = "127.0.0.1:9451"
+    ingest_metrics: Annotated[str, _address("Ingest's metrics and probes.")] = "127.0.0.1:9452"
+    worker_metrics: Annotated[str, _address("The worker's metrics and probes.")] = "127.0.0.1:9453"
+    allow_anonymous: Annotated[bool, Meta(description="Let gRPC listen beyond loopback, open to anyone.")] = False
+
+    # It may hold a password, so it has no flag.
+    redis_url: str = "redis://127.0.0.1:6379"
+    namespace: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}\Z", description="Keeps data sets apart in one Redis.")] = (
+        "default"
+    )
+
+    def __post_init__(self) -> None:
+        self.declared_scale()
+        for name in self.__struct_fields__:
+            if name.endswith(("_address", "_metrics")):
+                split_address(getattr(self, name))
+
+    def __repr__(self) -> str:
+        return f"Settings(namespace={self.namespace!r}, ...)"
+
+    def declared_scale(self) -> Scale | None:
+        return Scale.parse(self.scale) if self.scale else None
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """The defaults with `values`, checked. Text is converted, and None means not given."""
+        _check_names(values, "setting {}")
+        try:
+            given = {name: value for name, value in values.items() if value is not None}
+            return msgspec.convert(given, cls, strict=False)
+        except msgspec.ValidationError as error:
+            problem, _, name = str(error).partition(" - at `$.")
+            raise InvalidInputError(f"setting {name.rstrip('`')}: {problem}" if name else problem) from None
+
+    @classmethod
+    def load(cls, config: str | None = None, **flags: Any) -> Self:
+        """The settings of this process."""
+        variables = {
+            name.removeprefix(PREFIX).lower(): value
+            for name, value in os.environ.items()
+            if name.startswith(PREFIX)
+            and not _NOT_A_SETTING.fullmatch(name.removeprefix(PREFIX).lower())
+            and not (name.endswith("_PORT") and value.startswith("tcp://"))
+        }
+        _check_names(variables, "setting {} among the NEARKIN_* variables")
+        path = config or os.environ.get(f"{PREFIX}CONFIG")
+        given = {name: value for name, value in flags.items() if value is not None}
+        return cls.of(**{**(_read_toml(Path(path)) if path else {}), **variables, **given})
+
+    def as_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise InvalidInputError(f"address {quoted(address)} is not HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInputError(f"cannot read the settings in {path}: {error}") from None
+
+
+def _check_names(values: Mapping[str, object], what: str) -> None:
+    for name in values.keys() - Settings.__struct_fields__:
+        near = difflib.get_close_matches(name, Settings.__struct_fields__, n=1)
+        raise InvalidInputError(f"unknown {what.format(quoted(name))}" + (f"; did you mean {near[0]}?" if near else ""))

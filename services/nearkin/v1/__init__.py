@@ -1,0 +1,1 @@
+"""Messages generated from protos/nearkin/v1 by `make protos`."""
