@@ -16,8 +16,8 @@ add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -
 include_directories(native)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-pybind11_add_module(_native NO_EXTRAS ${sources})
-target_link_libraries(_native PRIVATE Threads::Threads)
+pybind11_add_module(core NO_EXTRAS ${sources})
+target_link_libraries(core PRIVATE Threads::Threads)
 
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -27,7 +27,7 @@ foreach(name IN LISTS instruction_sets)
   string(TOUPPER ${name} upper)
   add_library(kernels_${name} OBJECT native/kernels/variant.cpp)
   target_compile_definitions(kernels_${name} PRIVATE NEARKIN_VARIANT=${name} NEARKIN_${upper})
-  target_link_libraries(_native PRIVATE kernels_${name})
+  target_link_libraries(core PRIVATE kernels_${name})
 endforeach()
 
-install(TARGETS _native DESTINATION nearkin)
+install(TARGETS core DESTINATION nearkin/_native)

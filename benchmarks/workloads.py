@@ -26,10 +26,10 @@ class Shape:
     exponent: float
 
 
-LARGE = Shape(138_000, 27_000, 20_000_000, 1.07, 90, 1.15)
+LARGE = Shape(138_000, 27_000, 20_000_000, 1.07, 55, 1.1)
 SHAPES = {
     "large": LARGE,
-    "sparse": Shape(500_000, 200_000, 6_000_000, 0.93, 12, 0.8),
+    "sparse": Shape(500_000, 200_000, 6_000_000, 0.93, 16, 0.8),
     "medium": replace(LARGE, users=41_400, ratings=6_000_000),
     "small": replace(LARGE, users=13_800, ratings=2_000_000),
 }

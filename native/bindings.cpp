@@ -1,4 +1,4 @@
-// The Python face of the native core. services/nearkin/_native.pyi describes it.
+// The Python face of the native core. services/nearkin/_native/__init__.pyi describes it.
 #include <pybind11/native_enum.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
@@ -103,9 +103,9 @@ py::tuple events(const Dataset& data, Index first, std::size_t limit) {
       }
     }
   }
-  const py::dict columns(py::arg("users") = give(std::move(user_column)), py::arg("items") = give(std::move(item_column)),
-                         py::arg("kinds") = give(std::move(kinds)), py::arg("values") = give(std::move(values)),
-                         py::arg("times") = give(std::move(times)));
+  const py::dict columns(py::arg("users") = give(std::move(user_column)),
+                         py::arg("items") = give(std::move(item_column)), py::arg("kinds") = give(std::move(kinds)),
+                         py::arg("values") = give(std::move(values)), py::arg("times") = give(std::move(times)));
   return py::make_tuple(columns, user);
 }
 
@@ -114,8 +114,8 @@ void bind_dataset(py::module_& module) {
       .def(py::init<>())
       .def("applied", &applied)
       .def("events", &events)
-      .def("restamped",
-           [](const Dataset& data, Side side, py::handle changed) { return data.restamped(side, view<std::uint64_t>(changed)); })
+      .def("restamped", [](const Dataset& data, Side side,
+                           py::handle changed) { return data.restamped(side, view<std::uint64_t>(changed)); })
       .def("stamps",
            [](const Dataset& data, Side side) {
              std::vector<std::uint64_t> stamps(data.ids(side).size());
@@ -129,8 +129,8 @@ void bind_dataset(py::module_& module) {
              return names;
            })
       .def("size", [](const Dataset& data, Side side) { return data.ids(side).size(); })
-      .def("degrees",
-           [](const Dataset& data, Side side) { return Array<float>(data.degrees(side).size(), data.degrees(side).data()); })
+      .def("degrees", [](const Dataset& data,
+                         Side side) { return Array<float>(data.degrees(side).size(), data.degrees(side).data()); })
       .def("degree",
            [](const Dataset& data, Side side, std::string_view name) {
              const Index index = data.ids(side).find(name);
@@ -189,7 +189,8 @@ void bind_lists(py::module_& module) {
           Release())
       .def(
           "with_rows",
-          [](const Lists& lists, const Dataset& data, const Names& names, unsigned threads, const py::function& progress) {
+          [](const Lists& lists, const Dataset& data, const Names& names, unsigned threads,
+             const py::function& progress) {
             Workers workers = polled(threads, progress);
             return lists.with_rows(data, find_all(data.ids(lists.side()), names), workers);
           },
@@ -202,8 +203,8 @@ void bind_lists(py::module_& module) {
 }
 
 // For one subject a list response, and for a batch a BatchRecommendResponse.
-py::bytes answer(const Ranker& ranker, const Names& subjects, bool batch, std::size_t count, const Names& excluded_names,
-                 const Names& sources, std::string_view trailer, unsigned threads) {
+py::bytes answer(const Ranker& ranker, const Names& subjects, bool batch, std::size_t count,
+                 const Names& excluded_names, const Names& sources, std::string_view trailer, unsigned threads) {
   std::vector<std::string> answers(subjects.size());
   std::string whole;
   {
@@ -226,7 +227,7 @@ py::bytes answer(const Ranker& ranker, const Names& subjects, bool batch, std::s
 
 }  // namespace
 
-PYBIND11_MODULE(_native, module) {
+PYBIND11_MODULE(core, module) {
   py::native_enum<Side>(module, "Side", "enum.Enum").value("user", users).value("item", items).finalize();
   py::native_enum<Measure>(module, "Measure", "enum.Enum")
       .value("cosine", Measure::cosine)
@@ -258,7 +259,8 @@ PYBIND11_MODULE(_native, module) {
       }))
       .def("has_rows",
            [](const Ranker& ranker, const Names& subjects) {
-             return std::ranges::all_of(subjects, [&](auto name) { return ranker.has_row(ranker.subject_ids().find(name)); });
+             return std::ranges::all_of(subjects,
+                                        [&](auto name) { return ranker.has_row(ranker.subject_ids().find(name)); });
            })
       .def("answer", &answer);
 }

@@ -31,7 +31,8 @@ Pair pair_at(std::span<const Slot> slots, Index item) {
 }
 
 Profile make_profile(Row entries, std::size_t rated, std::uint64_t position) {
-  Profile profile{Shared<Entry>(entries), rated, summarise(entries.first(rated)), summarise(entries.subspan(rated)), position};
+  Profile profile{Shared<Entry>(entries), rated, summarise(entries.first(rated)), summarise(entries.subspan(rated)),
+                  position};
   profile.of_all.add(profile.of_ratings);
   return profile;
 }
@@ -100,7 +101,8 @@ class Fold {
         for (const auto name : batches[at].ids[side]) known[at][side].push_back(data_.ids_[side].intern(name));
       }
       const std::size_t size = batches[at].kinds.size(), step = 1 << 16;
-      for (std::size_t begin = 0; begin < size; begin += step) parts.push_back({at, begin, std::min(size, begin + step)});
+      for (std::size_t begin = 0; begin < size; begin += step)
+        parts.push_back({at, begin, std::min(size, begin + step)});
     }
     for (const Side side : {users, items}) {
       data_.ids_[side].rank_new();
@@ -116,8 +118,9 @@ class Fold {
               for (std::size_t at = parts[part].begin; at < parts[part].end; ++at) {
                 const unsigned kind = batch.kinds[at];
                 // Adding 0 turns -0 into 0, so that equal values have equal bits.
-                emit(user_of[batch.indexes[users][at]], Slot{2 * item_of[batch.indexes[items][at]] + kind % 2,
-                                                             kind / 2 ? infinity : batch.values[at] + 0.0f, batch.times[at]});
+                emit(user_of[batch.indexes[users][at]],
+                     Slot{2 * item_of[batch.indexes[items][at]] + kind % 2,
+                          kind / 2 ? infinity : batch.values[at] + 0.0f, batch.times[at]});
               }
             }};
   }
@@ -153,7 +156,8 @@ class Fold {
     bool any_won = false;
     for (auto event = events.begin(); event != events.end();) {
       const Index item = event->item();
-      const auto skipped = std::find_if(old.begin(), old.end(), [item](const Slot& slot) { return slot.item() >= item; });
+      const auto skipped =
+          std::find_if(old.begin(), old.end(), [item](const Slot& slot) { return slot.item() >= item; });
       slots.insert(slots.end(), old.begin(), skipped);
       old = {skipped, old.end()};
 

@@ -20,7 +20,8 @@ class Groups {
   // `produce(part, emit)` calls `emit(key, value)` for each value of a part, the same way each time.
   // `weigh(part)` is about how many those are. Values keep the order of their parts.
   template <class Weigh, class Produce>
-  Groups(std::size_t keys, std::size_t parts, const Workers& workers, Weigh weigh, Produce produce) : starts_(keys + 1) {
+  Groups(std::size_t keys, std::size_t parts, const Workers& workers, Weigh weigh, Produce produce)
+      : starts_(keys + 1) {
     const std::vector<std::size_t> bounds = share_out(keys, parts, workers.threads(), weigh);
     std::vector<Buffer<std::uint32_t>> places(bounds.size() - 1);
     workers.run(places.size(), 1, [&](unsigned, std::size_t share, std::size_t) {
@@ -47,7 +48,9 @@ class Groups {
 
   std::size_t size() const { return starts_.size() - 1; }
   std::size_t start(std::size_t key) const { return starts_[key]; }
-  std::span<T> operator[](std::size_t key) const { return all().subspan(starts_[key], starts_[key + 1] - starts_[key]); }
+  std::span<T> operator[](std::size_t key) const {
+    return all().subspan(starts_[key], starts_[key + 1] - starts_[key]);
+  }
   std::span<T> all() const { return {values_.data(), values_.size()}; }
 
  private:

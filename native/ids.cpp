@@ -46,7 +46,8 @@ void Ids::rank_new() {
   merged.reserve(size());
   auto from = old.begin();
   for (const auto& [name, index] : added) {
-    const auto to = std::lower_bound(from, old.end(), name, [&](Index known, auto text) { return names_[known] < text; });
+    const auto to =
+        std::lower_bound(from, old.end(), name, [&](Index known, auto text) { return names_[known] < text; });
     merged.insert(merged.end(), from, to);
     merged.push_back(index);
     from = to;

@@ -13,7 +13,10 @@ namespace nearkin {
 class Refresh {
  public:
   Refresh(Lists& lists, const Dataset& data, Workers& workers)
-      : lists_(lists), workers_(workers), ranks_(data.ids(lists.side_).ranks()), sorted_(data.ids(lists.side_).sorted()) {
+      : lists_(lists),
+        workers_(workers),
+        ranks_(data.ids(lists.side_).ranks()),
+        sorted_(data.ids(lists.side_).sorted()) {
     const bool ratings_only = lists.measure_ == Measure::pearson;
     const auto &own = data.profiles(lists.side_), &other = data.profiles(opposite(lists.side_));
     rows_.resize(own.size());
@@ -25,7 +28,8 @@ class Refresh {
       summaries_[row] = ratings_only ? own[row].of_ratings : own[row].of_all;
       if (lists.is_scaled()) scales[row] = cosine_scale(summaries_[row]);
     }
-    for (std::size_t row = 0; row < other.size(); ++row) columns_[row] = ratings_only ? other[row].ratings() : other[row].all();
+    for (std::size_t row = 0; row < other.size(); ++row)
+      columns_[row] = ratings_only ? other[row].ratings() : other[row].all();
     lists.lists_.grow(own.size());
     lists.scales_ = Shared<double>(scales);
   }
@@ -39,7 +43,8 @@ class Refresh {
 
   void renew(std::span<const Index> changed) {
     std::vector<Pool> pools(rows_.size());
-    for (Index row = 0; row < pools.size(); ++row) pools[row].floor.store(floor_of(lists_[row]), std::memory_order_relaxed);
+    for (Index row = 0; row < pools.size(); ++row)
+      pools[row].floor.store(floor_of(lists_[row]), std::memory_order_relaxed);
     search(changed, pools);
 
     std::vector<std::uint8_t> is_changed(rows_.size());
@@ -119,7 +124,8 @@ class Refresh {
 
 Lists Lists::refreshed(const Dataset& data, Workers& workers) const {
   const auto& profiles = data.profiles(side_);
-  if (data.position() < position_ || profiles.size() < size()) throw std::invalid_argument("the lists are ahead of the data");
+  if (data.position() < position_ || profiles.size() < size())
+    throw std::invalid_argument("the lists are ahead of the data");
   std::vector<Index> changed;
   for (Index row = 0; row < profiles.size(); ++row) {
     if (profiles[row].changed > position_ || !(*this)[row].is_built()) changed.push_back(row);
@@ -159,11 +165,13 @@ std::vector<Index> Lists::differences(const Lists& rebuilt, float tolerance) con
     for (const Entry& entry : rebuilt[row].neighbours()) weakest = std::min(weakest, expected[entry.index]);
     bool same = (*this)[row].top == rebuilt[row].top;
     for (const Entry& entry : (*this)[row].neighbours()) {
-      same &= std::abs(score(row, entry) - expected[entry.index]) <= tolerance && expected[entry.index] >= weakest - tolerance;
+      same &= std::abs(score(row, entry) - expected[entry.index]) <= tolerance &&
+              expected[entry.index] >= weakest - tolerance;
       expected[entry.index] = 0;
     }
     // What is left of the rebuilt neighbours is missing here, which only a tie for last place excuses.
-    for (const Entry& entry : rebuilt[row].entries.view()) same &= std::exchange(expected[entry.index], 0) <= weakest + tolerance;
+    for (const Entry& entry : rebuilt[row].entries.view())
+      same &= std::exchange(expected[entry.index], 0) <= weakest + tolerance;
     if (!same) rows.push_back(row);
   }
   return rows;

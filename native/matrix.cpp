@@ -54,25 +54,26 @@ Matrix::Matrix(std::span<const std::int64_t> starts, std::span<const Column> col
   }
   rows_.resize(starts.size() - 1);
   std::vector<Buffer<Index>> places(workers.threads());
-  workers.run(rows_.size(), step_for(rows_.size(), columns.size()), [&](unsigned worker, std::size_t begin, std::size_t end) {
-    for (std::size_t row = begin; row < end; ++row) {
-      const std::span<Entry> entries(entries_.data() + starts[row], starts[row + 1] - starts[row]);
-      const Column* from = columns.data() + starts[row];
-      const Value* value = values.data() + starts[row];
-      const auto limit = std::make_unsigned_t<Column>(width);
-      unsigned outside = 0, unsorted = 0;
-      for (std::size_t at = 0; at < entries.size(); ++at) {
-        entries[at] = {Index(from[at]), float(value[at])};
-        outside |= std::make_unsigned_t<Column>(from[at]) >= limit;
-      }
-      for (std::size_t at = 1; at < entries.size(); ++at) unsorted |= from[at] <= from[at - 1];
-      if (outside) throw std::invalid_argument("the matrix has an index outside its shape");
-      rows_[row] = unsorted ? merge_repeats(entries, places[worker].at_least(width)) : entries;
-    }
-  });
+  workers.run(rows_.size(), step_for(rows_.size(), columns.size()),
+              [&](unsigned worker, std::size_t begin, std::size_t end) {
+                for (std::size_t row = begin; row < end; ++row) {
+                  const std::span<Entry> entries(entries_.data() + starts[row], starts[row + 1] - starts[row]);
+                  const Column* from = columns.data() + starts[row];
+                  const Value* value = values.data() + starts[row];
+                  const auto limit = std::make_unsigned_t<Column>(width);
+                  unsigned outside = 0, unsorted = 0;
+                  for (std::size_t at = 0; at < entries.size(); ++at) {
+                    entries[at] = {Index(from[at]), float(value[at])};
+                    outside |= std::make_unsigned_t<Column>(from[at]) >= limit;
+                  }
+                  for (std::size_t at = 1; at < entries.size(); ++at) unsorted |= from[at] <= from[at - 1];
+                  if (outside) throw std::invalid_argument("the matrix has an index outside its shape");
+                  rows_[row] = unsorted ? merge_repeats(entries, places[worker].at_least(width)) : entries;
+                }
+              });
 }
 
-#define NEARKIN_MATRIX_OF(Column, Value)                                                                      \
+#define NEARKIN_MATRIX_OF(Column, Value)                                                                               \
   template Matrix::Matrix(std::span<const std::int64_t>, std::span<const Column>, std::span<const Value>, std::size_t, \
                           const Workers&)
 NEARKIN_MATRIX_OF(std::int32_t, float);
@@ -108,7 +109,8 @@ Matrix::Compressed Matrix::neighbours(Measure measure, double shrinkage, std::si
   std::iota(everyone.begin(), everyone.end(), 0);
   std::vector<Pool> pools(count);
   const Buffer<std::int64_t> reserved = reserve(rows_, width_, entries, k);
-  Compressed result{Buffer<std::int64_t>(count + 1), Buffer<std::int32_t>(reserved[count]), Buffer<float>(reserved[count])};
+  Compressed result{Buffer<std::int64_t>(count + 1), Buffer<std::int32_t>(reserved[count]),
+                    Buffer<float>(reserved[count])};
   const auto finish = [&](Index row, std::span<const Candidate> found, Floor) {
     result.starts[row + 1] = found.size();
     for (std::size_t at = 0; at < found.size(); ++at) {

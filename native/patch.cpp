@@ -31,7 +31,8 @@ void check(const Patch& patch, std::size_t size) {
             patch.floor_scores[at] >= Floor{}.score && patch.scales[at] >= 0 && std::isfinite(patch.scales[at]);
   }
   for (std::size_t at = 0; sound && at < changes; ++at) {
-    sound = patch.indexes[at] < size && patch.weights[at] >= 0 && patch.weights[at] < infinity && patch.tiers[at] <= Patch::top;
+    sound = patch.indexes[at] < size && patch.weights[at] >= 0 && patch.weights[at] < infinity &&
+            patch.tiers[at] <= Patch::top;
   }
   if (!sound) throw std::invalid_argument("a patch does not fit its lists");
 }

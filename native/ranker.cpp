@@ -49,8 +49,8 @@ Ranker::Ranker(std::shared_ptr<const Dataset> data, std::vector<Term> terms, boo
 
 bool Ranker::has_row(Index subject) const {
   return subject == no_index || std::ranges::all_of(terms_, [subject](const Term& term) {
-    return term.signal == Signal::item_neighbours || (*term.lists)[subject].is_built();
-  });
+           return term.signal == Signal::item_neighbours || (*term.lists)[subject].is_built();
+         });
 }
 
 std::vector<Result> Ranker::rank(Index subject, std::size_t count, std::span<const Index> excluded) const {
@@ -113,8 +113,10 @@ void Ranker::user_neighbours(const Lists& lists, Index user, Evidence& evidence)
   for (const Entry& neighbour : neighbours) {
     const Profile& profile = data_->profiles(users)[neighbour.index];
     const double share = neighbour.value / total;
-    if (profile.rated) evidence.votes.push_back({strongest(profile.ratings(), neighbour_limit), share, mean_rating(profile)});
-    if (!profile.interactions().empty()) evidence.votes.push_back({strongest(profile.interactions(), neighbour_limit), share, {}});
+    if (profile.rated)
+      evidence.votes.push_back({strongest(profile.ratings(), neighbour_limit), share, mean_rating(profile)});
+    if (!profile.interactions().empty())
+      evidence.votes.push_back({strongest(profile.interactions(), neighbour_limit), share, {}});
   }
 }
 

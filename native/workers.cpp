@@ -14,7 +14,8 @@ void Workers::run(std::size_t count, std::size_t step, const Body& body) const {
   std::atomic<std::size_t> next = 0;
   const auto work = [&](unsigned worker) {
     try {
-      for (std::size_t begin; (begin = next.fetch_add(step)) < count;) body(worker, begin, std::min(count, begin + step));
+      for (std::size_t begin; (begin = next.fetch_add(step)) < count;)
+        body(worker, begin, std::min(count, begin + step));
     } catch (...) {
       next = count;
       throw;

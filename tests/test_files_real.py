@@ -32,8 +32,8 @@ def test_ratings_interactions_users_and_items_are_all_read(name, missing, counts
 def test_a_shop_export_loses_only_its_anonymous_lines_and_returns():
     reading = read_ratings(DATA / "online-retail/online_retail.csv.gz")
     assert len(reading.batch) == 541_909 - 135_080 - 8_905
-    assert reading.notes[-2].startswith("skipped 135,080 rows with no user")
-    assert reading.notes[-1].startswith("skipped 8,905 rows with a negative quantity")
+    assert reading.warnings[0].startswith("skipped 135,080 rows with no user")
+    assert reading.warnings[1].startswith("skipped 8,905 rows with a negative quantity")
     assert str(reading.batch.times.max().astype("datetime64[us]")).startswith("2011-12-09")
 
 

@@ -35,7 +35,9 @@ struct Pearson {
   };
 
   // The variance that rounding ratings to float32 can cause. No more than this is no variance.
-  static double trait(const Summary& row, std::size_t size) { return size ? 1e-12 * row.squares / size + 1e-60 : masked; }
+  static double trait(const Summary& row, std::size_t size) {
+    return size ? 1e-12 * row.squares / size + 1e-60 : masked;
+  }
   static constexpr double masked = 1e100;
 
   static void add(Sums& sums, double own, double other) {

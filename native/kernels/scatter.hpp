@@ -104,9 +104,8 @@ class Scatter {
   template <class PlaceOf>
   void harvest(Index place, std::size_t count, PlaceOf place_of, std::vector<Candidate>& found, Floor& floor) {
     const Search& search = job_.search;
-    for_each_best(scores_.data(), count, search.keep, floor, [&](std::size_t at) {
-      found.push_back({scores_[at], field_.ranks[place_of(at)], weights_[at]});
-    });
+    for_each_best(scores_.data(), count, search.keep, floor,
+                  [&](std::size_t at) { found.push_back({scores_[at], field_.ranks[place_of(at)], weights_[at]}); });
     if (field_.bars.empty()) return;
     for (std::size_t at = 0; at < count; ++at) {
       if (scores_[at] < field_.bars[place_of(at)]) continue;

@@ -57,9 +57,11 @@ inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost)
   double streamed = 0;
   for (const Index row : plan.order) {
     streamed += search.rows[row].size();
-    if (complete) for (const Entry& entry : search.rows[row]) ++degrees[entry.index];
+    if (complete)
+      for (const Entry& entry : search.rows[row]) ++degrees[entry.index];
   }
-  if (!complete) for (std::size_t column = 0; column < search.width; ++column) degrees[column] = search.columns[column].size();
+  if (!complete)
+    for (std::size_t column = 0; column < search.width; ++column) degrees[column] = search.columns[column].size();
 
   // The first panels bear the cost of filling empty pools, so the plan goes on while a panel pays without that,
   // and then ends where the saving was greatest.

@@ -48,7 +48,8 @@ inline Floor cut(std::span<const Candidate> candidates, std::size_t keep) {
   }
   if (above + tied == keep) return {std::bit_cast<float>(score), no_index};
   store(keys + tied, Ints{});
-  return {std::bit_cast<float>(score), Index(INT32_MAX - threshold(keys, round_up(tied, float_lanes), keep - above, 1))};
+  return {std::bit_cast<float>(score),
+          Index(INT32_MAX - threshold(keys, round_up(tied, float_lanes), keep - above, 1))};
 }
 
 // Leaves the best `keep` candidates, and raises `floor` past those it drops.

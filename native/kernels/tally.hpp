@@ -104,7 +104,8 @@ class Tally {
       prefetch(votes, at + lookahead, at + lookahead + 1);
       const auto [entries, factor, mean] = votes[at];
       if (mean) {
-        for (std::size_t e = 0; e < entries.size(); ++e) preferences[e] = preference(entries[e].value, *mean, sharpness);
+        for (std::size_t e = 0; e < entries.size(); ++e)
+          preferences[e] = preference(entries[e].value, *mean, sharpness);
         for (std::size_t e = 0; e < entries.size(); ++e) sums[entries[e].index] += factor * preferences[e];
       } else {
         for (const Entry& entry : entries) sums[entry.index] += factor * entry.value;
@@ -152,7 +153,8 @@ class Tally {
     const std::size_t size = ballot.popularity.size();
     float* scores = shares_.at_least(size + block);
     std::int32_t top = 0;
-    for (std::size_t index = 0; index < size; ++index) top = std::max(top, bits(scores[index] = ballot.popularity[index]));
+    for (std::size_t index = 0; index < size; ++index)
+      top = std::max(top, bits(scores[index] = ballot.popularity[index]));
     for (const Index index : ballot.blocked) scores[index] = 0;
     for (const Result& result : results) scores[result.index] = 0;
     const auto itself = [](std::size_t place) { return place; };

@@ -39,6 +39,6 @@ _Pragma(NEARKIN_TEXT(GCC target(NEARKIN_TARGET)))
 #pragma clang attribute pop
 #endif
 
-namespace nearkin::NEARKIN_VARIANT {
-extern const Kernels table{NEARKIN_TEXT(NEARKIN_VARIANT), search, cut, tally};
+    namespace nearkin::NEARKIN_VARIANT {
+  extern const Kernels table{NEARKIN_TEXT(NEARKIN_VARIANT), search, cut, tally};
 }

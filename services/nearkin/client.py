@@ -89,7 +89,7 @@ class Client(Api[Answer, list[Answer], int]):
             raise self._connection.explain(rpc, error) from None
 
     def status(self, after: int = 0) -> recommend_pb2.StatusResponse:
-        return self._call("Status", recommend_pb2.StatusRequest(after=after), lambda response: response)  # type: ignore[no-any-return]
+        return self._call("Status", recommend_pb2.StatusRequest(after=after), _status)
 
     def write_stream(self, batches: Iterable[Iterable[Event]]) -> Iterator[int]:
         """Send batches without waiting for each answer, and yield their positions in order."""
@@ -160,7 +160,7 @@ class AsyncClient(Api[Awaitable[Answer], Awaitable[list[Answer]], Awaitable[int]
             return convert(await call(request, timeout=self._connection.timeout))
 
     async def status(self, after: int = 0) -> recommend_pb2.StatusResponse:
-        return await self._call("Status", recommend_pb2.StatusRequest(after=after), lambda response: response)
+        return await self._call("Status", recommend_pb2.StatusRequest(after=after), _status)
 
     async def write_stream(self, batches: AsyncIterable[Iterable[Event]]) -> AsyncIterator[int]:
         """Send batches without waiting for each answer, and yield their positions in order."""
@@ -188,6 +188,10 @@ class AsyncClient(Api[Awaitable[Answer], Awaitable[list[Answer]], Awaitable[int]
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+
+def _status(response: recommend_pb2.StatusResponse) -> recommend_pb2.StatusResponse:
+    return response
 
 
 def _stream_request(events: Iterable[Event]) -> ingest_pb2.WriteStreamRequest:

@@ -48,7 +48,9 @@ class Recommender(Api[Answer, list[Answer], int]):
         names = options.keys() & {field.name for field in fields(FileOptions)}
         how = FileOptions(**{name: None if (value := options.pop(name)) is None else str(value) for name in names})
         recommender = cls(**options)
-        recommender.import_batch(read_ratings(path, how, recommender._settings.declared_scale(), recommender._progress).batch)
+        recommender.import_batch(
+            read_ratings(path, how, recommender._settings.declared_scale(), recommender._progress).batch
+        )
         return recommender
 
     @classmethod

@@ -30,7 +30,8 @@ _PLACEHOLDERS = (-9999, -999, -99, -9, -1, 99, 999, 9999)
 @dataclass(frozen=True)
 class Reading:
     batch: Batch  # the whole file, checked
-    notes: list[str]  # how the file was read, and which rows were skipped
+    notes: list[str]  # how the file was read
+    warnings: list[str]  # which rows were skipped, and what else may be a surprise
 
 
 def read_ratings(
@@ -102,8 +103,8 @@ def _read(path: str, options: FileOptions, scale: Scale | None, progress: Progre
     notes = _describe(layout, encoding, roles, columns, form)
     for role, ids in ("user", batch.user_ids), ("item", batch.item_ids):
         if all(name.endswith(".0") for name in ids):  # a data frame's doing, and such ids match nothing else
-            notes.append(f"{role} ids are kept as written: {quoted(ids[0])} is not {quoted(ids[0][:-2])}")
-    return Reading(batch, notes + rows.notes)
+            rows.notes.append(f"{role} ids are kept as written: {quoted(ids[0])} is not {quoted(ids[0][:-2])}")
+    return Reading(batch, notes, rows.notes)
 
 
 def _having(wanted: str, ids: list[str], indexes: NDArray[np.uint32]) -> NDArray[np.bool_]:

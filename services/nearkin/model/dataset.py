@@ -60,7 +60,10 @@ class Dataset:
             stamps = self.native.stamps(side)
             for begin in range(0, len(stamps), _IDS_PER_PART):
                 end = begin + _IDS_PER_PART
-                yield {f"{side.name}_ids": self.native.names(side, begin, end), f"{side.name}_stamps": stamps[begin:end]}
+                yield {
+                    f"{side.name}_ids": self.native.names(side, begin, end),
+                    f"{side.name}_stamps": stamps[begin:end],
+                }
         user = 0
         while user < self.native.size(Side.user):
             columns, user = self.native.events(user, _EVENTS_PER_PART)

@@ -51,7 +51,7 @@ def batch_of_events(messages: Sequence[pb.Event], scale: Scale | None) -> Batch:
 
     if len(early := np.flatnonzero((times != 0) & (times < _LEAST_PLAUSIBLE_TIME))):
         raise InvalidEventError(int(early[0]), "time_micros", "is before 1973; is it in seconds or milliseconds?")
-    stamps = clock.stamps(np.count_nonzero(times == 0))
+    stamps = clock.stamps(int((times == 0).sum()))
     times[times == 0] = np.arange(stamps.start, stamps.stop)
 
     # The second halves of removals go last, so that an error's index is still the event's.
@@ -67,7 +67,9 @@ def batch_of_events(messages: Sequence[pb.Event], scale: Scale | None) -> Batch:
 
 def batch_of_import(request: pb.ImportRequest, scale: Scale | None) -> Batch:
     try:
-        columns: dict[str, Any] = {name: np.frombuffer(getattr(request, name), kind) for name, kind in COLUMN_TYPES.items()}
+        columns: dict[str, Any] = {
+            name: np.frombuffer(getattr(request, name), kind) for name, kind in COLUMN_TYPES.items()
+        }
     except ValueError:
         raise InvalidInputError("a column's length is not a multiple of its values' size") from None
     if len(request.source) > limits.SOURCE_BYTES:

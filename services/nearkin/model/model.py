@@ -30,8 +30,8 @@ class Model:
 
     def reflects(self, position: int, specs: list[ListSpec]) -> bool:
         """Whether the data and those of `specs` that are maintained have reached `position`."""
-        awaited = [self.data, *(self.lists[spec] for spec in specs if spec in self.lists)]
-        return all(part.position >= position for part in awaited)
+        maintained = (self.lists[spec] for spec in specs if spec in self.lists)
+        return self.data.position >= position and all(lists.position >= position for lists in maintained)
 
     def is_quick(self, query: Query) -> bool:
         """Whether `answer` computes no list."""

@@ -1,0 +1,43 @@
+"""The `nearkin` command. Commands import what they need when they run, which keeps `--help` and queries quick."""
+
+import os
+import sys
+
+import click
+
+from nearkin.cli import operate, query
+from nearkin.errors import NearkinError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="nearkin")
+def nearkin() -> None:
+    """A real-time collaborative-filtering recommender. Start with `nearkin up ratings.csv`."""
+
+
+for command in (*operate.COMMANDS, *query.COMMANDS):
+    nearkin.add_command(command)
+
+
+def main() -> None:
+    # NumPy's BLAS is never used, and its threads spin for a while after they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    try:
+        sys.exit(nearkin.main(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (NearkinError, OSError) as error:
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("out of memory", 1)
+    except click.Abort:
+        _fail("interrupted", 130)
+
+
+def _fail(message: str, code: int) -> None:
+    click.echo(f"nearkin: {' '.join(message.split())}", err=True)
+    sys.exit(code)

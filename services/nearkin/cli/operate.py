@@ -1,0 +1,121 @@
+"""The commands that run, feed and inspect the system."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nearkin.cli import options
+from nearkin.cli.output import message_fields, print_json, print_table, printable, showing_progress
+
+if TYPE_CHECKING:
+    from nearkin.v1.recommend_pb2 import StatusResponse
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option(
+    "--data-dir", metavar="DIR", default="nearkin-data", show_default=True, help="Where Redis keeps the data."
+)
+@options.file_flags
+@options.setting_flags(*options.EVERY_SETTING)
+def up(file: str | None, data_dir: str, **flags: Any) -> None:
+    """Run the three services on a private Redis, and import FILE. Ctrl-C stops them."""
+    from nearkin.cli.up import run
+
+    run(file, options.take_file_options(flags), Path(data_dir), options.take_settings(flags))
+
+
+@click.command()
+@click.argument("service", type=click.Choice(["ingest", "worker", "recommend"]))
+@options.setting_flags(*options.EVERY_SETTING)
+def serve(service: str, **flags: Any) -> None:
+    """Run one service against the Redis at NEARKIN_REDIS_URL."""
+    settings = options.take_settings(flags)
+    import_module(f"nearkin.{service}").serve(settings)
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--no-wait", is_flag=True, help="Stop once the rows are stored, before they are served.")
+@options.file_flags
+@options.setting_flags("scale", *options.ADDRESSES)
+def import_(file: str, no_wait: bool, **flags: Any) -> None:
+    """Store the ratings or interactions in FILE, and wait until they are served."""
+    from nearkin.cli import importing
+    from nearkin.client import Client
+
+    how, settings = options.take_file_options(flags), options.take_settings(flags)
+    with Client(settings.recommend_address, settings.ingest_address) as client:
+        position = importing.store(client, importing.read(file, how, settings))
+        if not no_wait:
+            importing.wait_until_served(client, position)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a rating
+@click.argument("user")
+@click.argument("item")
+@click.argument("rating", type=float)
+@options.json_flag
+@options.setting_flags("ingest_address")
+def rate(user: str, item: str, rating: float, as_json: bool, **flags: Any) -> None:
+    """Store one rating, and print the position to give to --after."""
+    from nearkin.client import Client
+
+    with Client(ingest=options.take_settings(flags).ingest_address) as client:
+        position = client.rate(user, item, rating)
+    print_json({"position": position}) if as_json else click.echo(f"Stored at position {position}.")
+
+
+@click.command()
+@options.json_flag
+@options.setting_flags("recommend_address")
+def status(as_json: bool, **flags: Any) -> int:
+    """Show what is served and how fresh it is. Exits with 1 if something needs attention."""
+    from nearkin.client import Client
+
+    with Client(options.take_settings(flags).recommend_address) as client:
+        state = client.status()
+
+    print_json(message_fields(state)) if as_json else print_table(_status_rows(state))
+    return 1 if state.problems else 0
+
+
+def _status_rows(state: "StatusResponse") -> list[tuple[str, str]]:
+    def freshness(position: int, progress: float = 0) -> str:
+        behind = f", {state.log_position - position:,} behind" if state.log_position > position else ""
+        return f"at position {position}{behind}" + (f", next update {progress:.0%} done" if progress else "")
+
+    counts = (f"{getattr(state, name):,} {name}" for name in ("ratings", "interactions", "users", "items"))
+    worker_set = f", {state.worker_instruction_set} in the worker" if state.worker_instruction_set else ""
+    return [
+        *([("problem", problem) for problem in state.problems] or [("state", "all is well")]),
+        ("data", ", ".join(counts)),
+        ("ratings", freshness(state.position)),
+        *((each.name, freshness(each.position, each.progress)) for each in state.lists),
+        ("checkpoint", f"at position {state.checkpoint_position}" if state.checkpoint_position else "none"),
+        ("instruction set", f"{state.instruction_set} in recommend{worker_set}"),
+    ]
+
+
+@click.command()
+@options.json_flag
+@options.setting_flags("recommend_address")
+def verify(as_json: bool, **flags: Any) -> int:
+    """Check that the live lists equal a rebuild from the ratings. Exits with 1 if not."""
+    from nearkin.client import Client
+
+    with Client(options.take_settings(flags).recommend_address) as client, showing_progress() as progress:
+        findings = client.verify(progress)
+    is_sound = not any(finding.differing for finding in findings)
+    if as_json:
+        print_json({"ok": is_sound, "lists": list(map(message_fields, findings))})
+    for finding in [] if as_json else findings:
+        wrong = f"{finding.differing:,} differ from a rebuild, such as {', '.join(finding.examples)}"
+        outcome = f"of {finding.rows:,} lists, {wrong if finding.differing else 'all equal a rebuild'}"
+        click.echo(printable(f"{finding.name} at position {finding.position}: {outcome}"))
+    return 0 if is_sound else 1
+
+
+COMMANDS = (up, serve, import_, rate, status, verify)

@@ -1,0 +1,57 @@
+"""Flags, made from the fields of Settings and FileOptions so that each is described once."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar, get_args
+
+import click
+
+from nearkin.files.options import FileOptions
+from nearkin.settings import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MODEL = ("k", "blend_shrinkage", "scale", "threads")
+ADDRESSES = ("recommend_address", "ingest_address")
+EVERY_SETTING = tuple(name for name in Settings.__struct_fields__ if name != "redis_url")
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def setting_flags(*names: str) -> Callable[[F], F]:
+    def flag(name: str) -> Callable[[F], F]:
+        kind, meta = get_args(Settings.__annotations__[name])
+        default = getattr(Settings(), name)
+        about = meta.description + (f" [default: {default}]" if default else "")
+        metavar = (meta.extra or {}).get("metavar")
+        return click.option(_flag(name), type=kind, is_flag=kind is bool, default=None, metavar=metavar, help=about)
+
+    config = click.option("--config", metavar="FILE", help="A TOML file of settings.")
+    return together(*map(flag, names), config)
+
+
+def file_flags(command: F) -> F:
+    return together(*(click.option(_flag(field.name), **field.metadata) for field in fields(FileOptions)))(command)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def take_settings(flags: dict[str, Any], names: tuple[str, ...] = EVERY_SETTING) -> Settings:
+    """The settings, with their flags taken out of `flags`."""
+    return Settings.load(flags.pop("config"), **{name: flags.pop(name) for name in names if name in flags})
+
+
+def take_file_options(flags: dict[str, Any]) -> FileOptions:
+    return FileOptions(**{field.name: flags.pop(field.name) for field in fields(FileOptions)})
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

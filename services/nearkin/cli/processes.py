@@ -1,0 +1,137 @@
+"""Child processes that do not outlive their parent, and the private Redis."""
+
+import ctypes
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from nearkin.cli.output import note
+from nearkin.errors import SetupError
+
+_PR_SET_PDEATHSIG = 1
+_STOP_SECONDS = 30
+
+
+class Child:
+    """Start it from the main thread: Linux signals the child when the thread that started it ends."""
+
+    def __init__(
+        self, name: str, command: Sequence[str], variables: Mapping[str, str], keep_open: Sequence[int] = ()
+    ) -> None:
+        self.name = name
+        self._command, self._variables, self._keep_open = command, variables, keep_open
+        self.is_serving = threading.Event()
+        self.start()
+
+    def start(self) -> None:
+        prctl, parent = ctypes.CDLL(None).prctl if sys.platform == "linux" else None, os.getpid()
+
+        def follow_parent() -> None:
+            if prctl and (prctl(_PR_SET_PDEATHSIG, signal.SIGTERM) or os.getppid() != parent):
+                os._exit(1)
+
+        self.is_serving.clear()
+        self.last_words = ""
+        # In a session of its own it misses Ctrl-C, so the parent decides the order of stopping.
+        self._process = subprocess.Popen(
+            self._command,
+            env={**os.environ, **self._variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+            preexec_fn=follow_parent,
+            pass_fds=self._keep_open,
+        )
+        self._listener = threading.Thread(target=self._listen, args=(self._process,), daemon=True)
+        self._listener.start()
+
+    def _listen(self, process: "subprocess.Popen[str]") -> None:
+        assert process.stdout
+        with process.stdout:
+            for line in map(str.rstrip, process.stdout):
+                self.last_words = line.removeprefix("nearkin: ")
+                if f"INFO {self.name}: serving" in line or "ready to accept connections" in line.lower():
+                    self.is_serving.set()
+                elif self.is_serving.is_set() and self.name != "Redis" and " INFO " not in line:
+                    note(line)
+
+    def has_ended(self) -> bool:
+        if self._process.poll() is None:
+            return False
+        self._listener.join()
+        return True
+
+    def wait_until_serving(self) -> None:
+        while not self.is_serving.wait(0.05):
+            if self.has_ended():
+                raise SetupError(f"{self.name} did not start: {self.last_words}")
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.ask_to_stop()
+        try:
+            self._process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def redis_server() -> str:
+    """On PATH, or beside this Python, where `make` puts one."""
+    path = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    for name in ("redis-server", "valkey-server"):
+        if found := shutil.which(name, path=path):
+            return found
+    raise SetupError(
+        "no redis-server or valkey-server on PATH; install one with `sudo apt-get install redis-server`, "
+        "`brew install redis` or `conda install -c conda-forge redis-server`"
+    )
+
+
+@contextmanager
+def private_redis(directory: Path, socket: Path) -> Iterator[Child]:
+    """A Redis with no network port, which syncs each write to `directory` before it answers."""
+    options = {
+        "dir": directory.resolve(),
+        "port": 0,
+        "unixsocket": socket,
+        "unixsocketperm": 700,
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    command = [redis_server(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (directory / "lock").open("w") as lock:
+        # Redis inherits the lock, so it is held for as long as anything writes here.
+        _lock(lock.fileno(), directory)
+        with Child("Redis", command, {}, [lock.fileno()]) as redis:
+            redis.wait_until_serving()
+            yield redis
+
+
+def _lock(descriptor: int, directory: Path) -> None:
+    for _ in range(30):  # the Redis of an `up` that was just killed takes a moment to go
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.1)
+    raise SetupError(f"another `nearkin up` is using {directory}; stop it, or give another --data-dir")

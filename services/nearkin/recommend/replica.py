@@ -1,0 +1,132 @@
+"""Recommend's copy of the data and the lists, kept current in the background."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from nearkin.errors import UnavailableError
+from nearkin.model.lists import Lists, ListSpec
+from nearkin.model.methods import Methods
+from nearkin.model.model import Model
+from nearkin.runtime import metrics
+from nearkin.runtime.crew import Crew, retrying
+from nearkin.runtime.service import Life
+from nearkin.store.cache import Cache
+from nearkin.store.checkpoints import Checkpoints
+from nearkin.store.connection import Store
+from nearkin.store.log import Fold, Log, LostPlaceError
+
+_logger = logging.getLogger(__name__)
+
+EMPTIED = "Redis has lost this namespace's log; answers come from memory and no longer change"
+
+
+class Replica:
+    def __init__(self, store: Store, methods: Methods) -> None:
+        self._store, self._methods = store, methods
+        self._log = Log(store)
+        self._model: Model | None = None
+        self._fold: Fold
+        self._lists: dict[ListSpec, Lists]
+        self._waiters: set[Callable[[], object]] = set()
+        self._origin = ""
+        self.is_orphaned = False
+        self.heard_at = time.monotonic()  # when the log was last read
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise UnavailableError("this replica is still loading")
+        return self._model
+
+    async def wait_for(self, condition: Callable[[Model], bool]) -> Model:
+        changed = asyncio.Event()
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
+        self._waiters.add(wake)
+        try:
+            while not condition(model := self.model):
+                await changed.wait()
+                changed.clear()
+        finally:
+            self._waiters.remove(wake)
+        return model
+
+    def work(self, life: Life) -> None:
+        while not life.stop.is_set():
+            try:
+                retrying(partial(self._follow, life), life.stop)
+            except LostPlaceError as error:
+                _logger.warning("loading again: %s", error)
+
+    def _follow(self, life: Life) -> None:
+        # This copy may be all that is left of the data, so an emptied Redis must not replace it.
+        if self._origin and self._log.tip().origin != self._origin:
+            if not self.is_orphaned:
+                _logger.error("%s; restore Redis, or restart this replica to serve what Redis holds now", EMPTIED)
+            self.is_orphaned = True
+            life.stop.wait(1)
+            return
+        self.is_orphaned = False
+
+        caches = [Cache(self._store, spec) for spec in self._methods.ever_maintained()]
+        fold = Checkpoints(self._store).load(self._methods.threads)
+
+        def catch_up(position: int) -> Fold:
+            nonlocal fold
+            while fold.data.position < position and (later := self._advanced(fold, 0)) is not fold:
+                fold = later
+            return fold
+
+        for cache in caches:
+            # If a snapshot is replaced while it is being read, the next look finds the new one.
+            while cache.follow(catch_up, wait=0) and not cache.is_published:
+                pass
+        self._fold, self._lists = fold, {cache.lists.spec: cache.lists for cache in caches}
+        del fold
+
+        with Crew(life.stop) as crew:
+            self._serve(crew)
+            life.ready.set()
+            crew.repeat("log", partial(self._follow_log, crew))
+            for cache in caches:
+                crew.repeat(cache.lists.spec.name, partial(self._follow_lists, crew, cache), niceness=5)
+            crew.join()
+
+    def _advanced(self, fold: Fold, wait: float) -> Fold:
+        fold = self._log.advance(fold, self._methods.threads, wait)
+        self.heard_at = time.monotonic()
+        return fold
+
+    def _follow_log(self, crew: Crew) -> None:
+        if (fold := self._advanced(self._fold, wait=0.5)) is not self._fold:
+            self._fold = fold
+            self._serve(crew)
+
+    def _follow_lists(self, crew: Crew, cache: Cache) -> None:
+        def fold_at(position: int) -> Fold:
+            crew.wait_for(lambda: self._fold.data.position >= position)
+            return self._fold
+
+        if cache.follow(fold_at, wait=0.5):
+            self._lists[cache.lists.spec] = cache.lists
+            self._serve(crew)
+
+    def _serve(self, crew: Crew) -> None:
+        """Make what has been read so far the model that queries see."""
+        with crew.changed:
+            # The lists are taken first: the data only moves on, so none of them is ahead of it.
+            lists, fold = dict(self._lists), self._fold
+            served = {spec: lists[spec] for spec in self._methods.maintained(fold.data.is_rated)}
+            outgoing, self._model = self._model, Model(self._methods, fold.data, served)
+            self._origin = fold.cursor.origin
+            crew.changed.notify_all()
+            metrics.note_data(fold.data)
+            for each in served.values():
+                metrics.note_lists(each)
+        for wake in list(self._waiters):
+            with suppress(RuntimeError):  # the loop has closed
+                wake()
+        del outgoing  # freed here, off the event loop and outside the lock

@@ -1,0 +1,46 @@
+"""How a replica and the system around it are."""
+
+import time
+
+from nearkin.errors import NearkinError
+from nearkin.model import cpu
+from nearkin.model.dataset import Side
+from nearkin.recommend.replica import EMPTIED, Replica
+from nearkin.store.checkpoints import Checkpoints
+from nearkin.store.connection import Store
+from nearkin.store.lease import holder_report
+from nearkin.store.log import Log
+from nearkin.v1 import recommend_pb2 as pb
+
+
+def status(replica: Replica, store: Store) -> pb.StatusResponse:
+    """Asks Redis, so it blocks."""
+    model = replica.model
+    response = pb.StatusResponse(
+        problems=[EMPTIED] if replica.is_orphaned else [],
+        position=model.data.position,
+        model_version=model.version,
+        users=model.data.count(Side.user),
+        items=model.data.count(Side.item),
+        ratings=model.data.native.ratings,
+        interactions=model.data.native.interactions,
+        lists=[pb.ListStatus(name=spec.name, position=lists.position) for spec, lists in model.lists.items()],
+        instruction_set=cpu.instruction_set(),
+    )
+    try:
+        tip, checkpoint, worker = Log(store).tip(), Checkpoints(store).latest(), holder_report(store)
+    except NearkinError as error:
+        response.problems.append(f"the log was last read {time.monotonic() - replica.heard_at:.0f} s ago: {error}")
+        return response
+
+    response.log_position = tip.position
+    response.checkpoint_position = checkpoint.position if checkpoint else 0
+    if worker is None:
+        response.problems.append("no worker is at work, so the lists do not change; start `nearkin serve worker`")
+        return response
+    response.worker_instruction_set = worker.instruction_set
+    for each in response.lists:
+        each.progress = worker.progress.get(each.name, 0)
+        if each.name not in worker.progress:
+            response.problems.append(f"the worker does not maintain {each.name}; give it the settings of recommend")
+    return response

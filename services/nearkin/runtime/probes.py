@@ -1,0 +1,51 @@
+"""Metrics and probes, on an HTTP port of their own so that they never queue behind queries."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+
+from prometheus_client import make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
+
+from nearkin.errors import SetupError
+from nearkin.settings import split_address
+
+
+class _QuietHandler(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Probes come every few seconds, and would drown the log."""
+
+
+@contextmanager
+def probes(address: str, is_ready: Callable[[], bool]) -> Iterator[None]:
+    """Serve /metrics, /livez and /readyz. Liveness ignores Redis, since a restart would not bring it back."""
+    metrics = make_wsgi_app()
+
+    def app(environ: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
+        if environ["PATH_INFO"] == "/metrics":
+            return metrics(environ, start)  # type: ignore[no-any-return]
+        statuses = {"/livez": "200 OK", "/readyz": "200 OK" if is_ready() else "503 Not Ready"}
+        status = statuses.get(environ["PATH_INFO"], "404 Not Found")
+        start(status, [("Content-Type", "text/plain")])
+        return [f"{status}\n".encode()]
+
+    host, port = split_address(address)
+
+    class Server(ThreadingWSGIServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    try:
+        server = make_server(host, port, app, Server, _QuietHandler)
+    except OSError as error:
+        raise SetupError(f"cannot serve metrics on {address}: {error.strerror}; see the *_metrics settings") from None
+    threading.Thread(target=server.serve_forever, args=(0.25,), name="probes", daemon=True).start()
+    with server:
+        try:
+            yield
+        finally:
+            server.shutdown()

@@ -1,0 +1,123 @@
+"""The neighbour cache: for each kind of list a snapshot, and a chain of patches after it."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterable
+
+from nearkin.errors import DamagedDataError
+from nearkin.model.dataset import Dataset
+from nearkin.model.lists import Lists, ListSpec
+from nearkin.store import codec
+from nearkin.store.connection import Store
+from nearkin.store.lease import Lease
+from nearkin.store.log import Fold
+from nearkin.store.shelf import DroppedError, Record, Shelf
+
+_logger = logging.getLogger(__name__)
+
+# A new snapshot is due when replaying the patches would cost about as much as loading it.
+_BYTES_PER_PATCH = 16_000
+_LEAST_BYTES_REPLAYED = 1_000_000
+# Records outlive a newer snapshot by this long, so that a reader who is a little behind need not start over.
+_GRACE_MILLISECONDS = 5_000
+_PARTS_AT_ONCE = 16
+
+
+class Cache:
+    """One process's copy of one kind of list, and the record that it equals."""
+
+    def __init__(self, store: Store, spec: ListSpec) -> None:
+        self._shelf = _shelf(store, spec.name)
+        self.lists = Lists.empty(spec)
+        self._head: Record | None = None  # None if the copy equals no record
+        self._seen = ""  # the id of the last record read
+        self.has_looked = False
+        self._snapshot_bytes = self._patch_bytes = 0
+
+    @property
+    def is_published(self) -> bool:
+        return self._head is not None
+
+    def publish(self, lease: Lease, lists: Lists, origin: str) -> int:
+        """Make `lists` the cached version, and give the bytes written."""
+        # If this fails, Redis may or may not hold the patch, and only a snapshot is sure to be right.
+        head, self._head = self._head, None
+        written = 0
+
+        def put(base: Lists, is_whole: bool) -> Record:
+            nonlocal written
+            token = head.token if head else ""
+            record = Record(origin=origin, position=lists.position, rows=lists.size, is_whole=is_whole, base=token)
+            record = self._shelf.put(lease, record, lists.parts_since(base))
+            self._count(record)
+            written += record.bytes
+            return record
+
+        # A snapshot that follows a patch holds the same lists, so readers who have the patch skip it.
+        head = put(self.lists, is_whole=False) if head and 2 * self.lists.size >= lists.size else None
+        if head is None or self._patch_bytes > max(self._snapshot_bytes / 2, _LEAST_BYTES_REPLAYED):
+            head = put(Lists.empty(lists.spec), is_whole=True)
+            self._shelf.drop_before(lease, str(int(head.id.partition("-")[0]) - _GRACE_MILLISECONDS))
+        self.lists, self._head = lists, head
+        return written
+
+    def follow(self, fold_at: Callable[[int], Fold], wait: float) -> bool:
+        """Take in what has been published, waiting up to `wait` seconds for it. True if there was something.
+
+        `fold_at(position)` gives the data once it has reached that position: lists name users and items by index.
+        """
+        records = self._shelf.records_after(self._seen, wait)
+        if records:
+            fold = fold_at(max(record.position for record in records))
+            try:
+                self._replay([record for record in records if record.origin == fold.cursor.origin], fold.data)
+            except (DamagedDataError, DroppedError) as error:
+                # Lists can be rebuilt, so damage here is not fatal. The next snapshot mends it.
+                if self._head or not self._seen:
+                    _logger.warning("%s needs a new snapshot: %s", self.lists.spec.name, error)
+                self._head = None
+            self._seen = records[-1].id
+        self.has_looked = True
+        return bool(records)
+
+    def _replay(self, records: list[Record], data: Dataset) -> None:
+        # Go on from the copy if the records chain from it, and otherwise from the last snapshot that they chain from.
+        tokens = [self._head.token if self._head else None, *(record.token for record in records)]
+        breaks = [at for at, record in enumerate(records) if record.base != tokens[at]]
+        lists, needed = self.lists, [record for record in records if not record.is_whole]
+        if breaks:
+            start = max((at for at, record in enumerate(records) if record.is_whole), default=-1)
+            if start < breaks[-1]:
+                raise DroppedError("its patches do not follow from any snapshot")
+            lists, needed = Lists.empty(lists.spec), records[start:]
+        if not records:
+            return
+        head = records[-1]
+        with codec.reading(f"{lists.spec.name} at position {head.position}"):
+            if head.rows > data.native.size(lists.spec.side) or head.position > data.position:
+                raise ValueError("it is ahead of the log")
+            parts = itertools.chain.from_iterable(map(self._shelf.parts, needed))
+            while group := list(itertools.islice(parts, _PARTS_AT_ONCE)):
+                lists = lists.patched(group, head.rows, head.position)
+            self.lists, self._head = lists.patched([], head.rows, head.position), head
+        for record in records:
+            self._count(record)
+
+    def _count(self, record: Record) -> None:
+        if record.is_whole:
+            self._snapshot_bytes, self._patch_bytes = record.bytes, 0
+        else:
+            self._patch_bytes += record.bytes + _BYTES_PER_PATCH
+
+
+def keep_only(store: Store, lease: Lease, specs: Iterable[ListSpec]) -> None:
+    """Drop the lists that earlier settings left behind."""
+    key, wanted = store.key("lists"), {spec.name for spec in specs}
+    lease.run("SADD", key, *wanted)
+    for name in {name.decode() for name in lease.run("SMEMBERS", key)} - wanted:
+        _shelf(store, name).drop_before(lease, None)
+        lease.run("SREM", key, name)
+
+
+def _shelf(store: Store, name: str) -> Shelf:
+    return Shelf(store, f"lists:{name}")

@@ -1,0 +1,85 @@
+"""Large values in Redis: chunks first, and then a small record in a stream, which alone makes them visible."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import msgspec
+
+from nearkin.model.dataset import Columns
+from nearkin.store import codec
+from nearkin.store.connection import Store, StreamEntry
+from nearkin.store.lease import Lease
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    format: Annotated[int, msgspec.Meta(le=codec.FORMAT)] = codec.FORMAT
+    origin: str  # of the log that it was made from
+    position: _Count
+    is_whole: bool = True  # if not, it is a difference from `base`
+    base: str = ""  # the token of what it follows: a record before it or, for a checkpoint, a log entry
+    rows: _Count = 0
+    token: str = ""  # names its chunks
+    chunks: _Count = 0
+    bytes: _Count = 0
+    id: str = ""  # in the stream: milliseconds and a sequence number
+
+
+class DroppedError(Exception):
+    """A record's chunk is gone. If the record is too, a newer one has replaced it."""
+
+
+class Shelf:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self.name = name
+        self.key = store.key(name)
+        # Every token with chunks, and how many, so that a crash before the record leaves none behind for good.
+        self._written = store.key(f"{name}:chunks")
+
+    def put(self, lease: Lease, record: Record, parts: Iterable[Columns]) -> Record:
+        token, chunks, size = secrets.token_hex(8), 0, 0
+        for part in parts:
+            stored = codec.encode(part)
+            with self._store.redis() as client, client.pipeline(transaction=False) as pipeline:
+                pipeline.hset(self._written, token, chunks + 1).set(self._store.chunk_key(token, chunks), stored)
+                pipeline.execute()
+            chunks, size = chunks + 1, size + len(stored)
+        record = msgspec.structs.replace(record, token=token, chunks=chunks, bytes=size)
+        entry_id = lease.run("XADD", self.key, "*", "record", msgspec.json.encode(record))
+        return msgspec.structs.replace(record, id=entry_id.decode())
+
+    def records(self) -> list[Record]:
+        return self.records_after("", wait=0)
+
+    def records_after(self, last_id: str, wait: float) -> list[Record]:
+        return list(map(self._record, self._store.read(self.key, last_id or "0", None, wait)))
+
+    def parts(self, record: Record) -> Iterator[Columns]:
+        for number in range(record.chunks):
+            with self._store.redis() as client:
+                stored = client.get(self._store.chunk_key(record.token, number))
+            if stored is None:
+                raise DroppedError(f"chunk {number} of {self.name} at position {record.position} is missing")
+            yield codec.decode(stored)
+
+    def drop_before(self, lease: Lease, first_kept: str | None) -> None:
+        """Drop earlier records, or with None all, and every chunk that no record names."""
+        # Read before the fenced command, so that none of these can be the work in progress of a later holder.
+        with self._store.redis() as client:
+            written: dict[bytes, Any] = client.hgetall(self._written)
+        lease.run("XTRIM", self.key, "MINID", first_kept) if first_kept else lease.run("DEL", self.key)
+        kept = {record.token for record in self.records()}
+        with self._store.redis() as client, client.pipeline(transaction=False) as pipeline:
+            for token, chunks in written.items():
+                if token.decode() not in kept:
+                    for number in range(int(chunks)):
+                        pipeline.unlink(self._store.chunk_key(token.decode(), number))
+                    pipeline.hdel(self._written, token)
+            pipeline.execute()
+
+    def _record(self, entry: StreamEntry) -> Record:
+        with codec.reading(f"record {entry[0].decode()} of {self.name}"):
+            return msgspec.structs.replace(msgspec.json.decode(entry[1][b"record"], type=Record), id=entry[0].decode())

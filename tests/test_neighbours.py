@@ -1,0 +1,170 @@
+"""`nearkin.neighbours`, on every instruction set, against the formulas."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import nearkin
+import reference
+from nearkin.errors import InvalidInputError
+from nearkin.model import cpu
+
+_ = np.nan
+TEXTBOOK = np.array([[5, _, 3, 2, 1, 4, 3], [_, 4, _, 5, _, 2, 5], [3, 1, _, 4, 5, _, 3], [4, 2, 3, 5, _, _, _]])
+PAIRS = [(0, 1), (0, 2), (3, 0), (3, 1), (3, 2)]
+
+
+def compressed(values):
+    rows, columns = np.nonzero(~np.isnan(values))
+    return sparse.csr_array((values[rows, columns], (rows, columns)), shape=values.shape)
+
+
+def found(values, *arguments, **options):
+    return nearkin.neighbours(compressed(np.asarray(values, float)), *arguments, **options).toarray()
+
+
+def test_cosine_gives_the_textbook_values(instruction_set):
+    similarities = found(TEXTBOOK)
+    assert [similarities[pair] for pair in PAIRS] == pytest.approx([0.4930, 0.5971, 0.6634, 0.5367, 0.5973], abs=5e-5)
+
+
+@pytest.mark.parametrize(("pair", "expected"), list(zip(PAIRS, [-0.866, -0.804, -0.1348, 0.7071, 0.8593], strict=True)))
+def test_pearson_gives_the_textbook_values(instruction_set, pair, expected):
+    # Only positive similarities are listed. Negating one user's ratings shows the negative ones.
+    mirrored = TEXTBOOK.copy()
+    mirrored[pair[0]] *= -1
+    similarity = found(TEXTBOOK, measure="pearson")[pair] - found(mirrored, measure="pearson")[pair]
+    assert similarity == pytest.approx(expected, abs=5e-5)
+
+
+VALUES = {
+    "ones": lambda random, size: np.ones(size),
+    "half stars": lambda random, size: random.integers(1, 11, size) / 2,
+    "from zero": lambda random, size: random.integers(0, 4, size),
+    "signed": lambda random, size: random.integers(-10, 11, size),
+    "up to 62": lambda random, size: random.integers(50, 63, size),
+    "play counts": lambda random, size: np.ceil(random.lognormal(4, 2, size)),
+    "any floats": lambda random, size: random.normal(1, 2, size).astype(np.float32),
+}
+# Rows, columns and the density of the heaviest row. Between them they reach both kernels, and both in one search.
+SHAPES = {"dense": (150, 1500, 30), "long tail": (700, 900, 0.9), "sparse": (1000, 1500, 0.02)}
+
+
+@pytest.mark.parametrize(("measure", "shrinkage"), [("cosine", 0), ("pearson", 0), ("pearson", 7.5)])
+@pytest.mark.parametrize("values", VALUES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_kernel_agrees_with_numpy(instruction_set, shape, values, measure, shrinkage):
+    random, (rows, columns, density) = np.random.default_rng(1), SHAPES[shape]
+    chance = density * random.permutation((1 + np.arange(rows) / 40) ** -2.0)[:, None] + 0.002
+    matrix = np.where(random.random((rows, columns)) < chance, VALUES[values](random, (rows, columns)), np.nan)
+    expected = reference.cosine(matrix) if measure == "cosine" else reference.pearson(matrix, shrinkage)
+    reference.assert_best(found(matrix, 10, measure, threads=3, shrinkage=shrinkage), expected, 10)
+
+
+@pytest.mark.parametrize("measure", ["cosine", "pearson"])
+def test_instruction_sets_and_threads_do_not_change_a_bit(measure):
+    random = np.random.default_rng(2)
+    chance = random.random((900, 1)) ** 3
+    matrix = np.where(random.random((900, 300)) < chance, random.integers(1, 6, (900, 300)), np.nan)
+    results = []
+    for threads, name in enumerate(reversed(cpu.instruction_sets()), 1):
+        cpu.use_instruction_set(name)
+        results.append(found(matrix, 20, measure, threads))
+    assert results[0].any()
+    assert all(np.array_equal(results[0], result) for result in results)
+
+
+@pytest.mark.parametrize("columns", [3, 400])
+def test_of_equal_similarities_the_lower_row_wins(instruction_set, columns):
+    similarities = found(np.ones((500, columns)), 4)
+    assert np.flatnonzero(similarities[499]).tolist() == [0, 1, 2, 3]
+    assert np.flatnonzero(similarities[1]).tolist() == [0, 2, 3, 4]
+
+
+def test_long_sums_keep_their_precision(instruction_set):
+    assert found(np.full((3, 200_000), 4.1))[0, 1] == pytest.approx(1, abs=2e-7)
+
+
+def test_ratings_that_do_not_vary_do_not_correlate(instruction_set):
+    constant = [[4.1, 4.1, 4.1], [4.1, 4.1, 4.1], [1, 2, 4]]
+    at_the_mean = [[4.0, 4.1, 4.2, _, _], [_, 4.1, _, 4.0, 4.2]]
+    assert not found(constant, measure="pearson").any()
+    assert not found(at_the_mean, measure="pearson").any()
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 5), (5, 0), (1, 3), (4, 4)])
+def test_a_matrix_without_pairs_has_no_neighbours(shape):
+    result = nearkin.neighbours(sparse.eye_array(*shape, format="csr") if all(shape) else sparse.csr_array(shape))
+    assert (result.shape, result.nnz) == ((shape[0], shape[0]), 0)
+
+
+def _repeated_and_unsorted(matrix):
+    order = np.concatenate(
+        [np.arange(a, b)[::-1].repeat(2) for a, b in zip(matrix.indptr, matrix.indptr[1:], strict=False)]
+    )
+    return sparse.csr_array((matrix.data[order] / 2, matrix.indices[order], 2 * matrix.indptr), shape=matrix.shape)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        sparse.csr_matrix,
+        sparse.csc_array,
+        sparse.coo_array,
+        sparse.csr_array.toarray,
+        lambda matrix: matrix.astype(np.int8),
+        lambda matrix: matrix.astype(np.float32),
+        lambda matrix: sparse.csr_array((matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32))),
+        _repeated_and_unsorted,
+    ],
+)
+def test_every_form_of_a_matrix_gives_the_same_result(form):
+    result = nearkin.neighbours(form(compressed(TEXTBOOK)), k=10**9, measure="pearson")
+    result.check_format(full_check=True)
+    assert np.array_equal(result.toarray(), found(TEXTBOOK, measure="pearson"))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "message"),
+    [
+        ([[1, np.nan]], {}, "row 0 has a value that is not a finite"),
+        ([[1, 1], [1e30, 1]], {}, "row 1 has a norm outside"),
+        ([[1j]], {}, "real values"),
+        ([[1]], {"k": 0}, "k must be at least 1"),
+        ([[1]], {"threads": 0}, "threads must be"),
+        ([[1]], {"measure": "jaccard"}, "unknown measure 'jaccard'; there are cosine, pearson"),
+        (sparse.csr_array(([1.0], [7], [0, 1]), shape=(1, 2)), {}, "index outside its shape"),
+    ],
+)
+def test_bad_input_is_named(matrix, options, message):
+    with pytest.raises(InvalidInputError, match=message):
+        nearkin.neighbours(matrix, **options)
+
+
+def test_item_cosine_on_german_listeners(real_data):
+    header, *lines = (real_data / "lastfm-germany/lastfm-matrix-germany.csv").read_text().splitlines()
+    artists = [name.strip('"') for name in header.split(",")[1:]]
+    similarities = nearkin.neighbours(np.loadtxt(lines, delimiter=",")[:, 1:].T, k=2).toarray()
+
+    def neighbours(artist):
+        return {artists[at]: round(float(s), 4) for at, s in enumerate(similarities[artists.index(artist)]) if s}
+
+    assert neighbours("abba") == {"madonna": 0.2385, "robbie williams": 0.2027}
+    assert neighbours("ac/dc") == {"red hot chili peppers": 0.2790, "metallica": 0.2668}
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, None),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
+        ({}, None),
+    ],
+)
+def test_threads_follow_the_cgroup_quota(tmp_path, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert cpu.quota(tmp_path) == cores

@@ -1,0 +1,242 @@
+"""The log, checkpoints, the neighbour cache and the lease, on a real Redis."""
+
+from random import Random
+
+import numpy as np
+import pytest
+import redis
+
+import samples
+from nearkin.errors import DamagedDataError, OverloadedError, SetupError
+from nearkin.model.dataset import Dataset, Side
+from nearkin.model.lists import Lists, ListSpec, Similarity
+from nearkin.settings import Settings
+from nearkin.store import cache as cache_module
+from nearkin.store import codec
+from nearkin.store.cache import Cache, keep_only
+from nearkin.store.checkpoints import Checkpoints
+from nearkin.store.connection import Store
+from nearkin.store.lease import Lease, LostLeaseError, Report
+from nearkin.store.log import Cursor, Fold, Log, LostPlaceError
+from test_live_lists import batch, best
+
+SPEC = ListSpec(Side.item, Similarity("cosine"), k=5)
+REPORT = Report("baseline", {})
+
+
+class Writer:
+    """Plays ingest and the worker, a step at a time."""
+
+    def __init__(self, settings):
+        self.store = Store(Settings.of(**settings))
+        self.redis = redis.Redis.from_url(settings["redis_url"])
+        self.log, self.lease = Log(self.store), Lease(self.store)
+        self.checkpoints, self.cache = Checkpoints(self.store), Cache(self.store, SPEC)
+        self.fold, self.random = Fold(Dataset(), Cursor()), Random(1)
+        assert self.lease.take(REPORT)
+
+    def append(self, count=50):
+        self.log.append(batch(samples.events(self.random, count, interactions=0.2, removals=0.2)))
+        self.fold = self.log.advance(self.fold, 1, wait=0)
+
+    def checkpoint(self):
+        self.append()
+        self.checkpoints.write(self.lease, self.fold)
+
+    def publish(self, count=5):
+        self.append(count)
+        self.cache.publish(self.lease, self.cache.lists.refreshed(self.fold.data, 1), self.fold.cursor.origin)
+
+    def chunk_keys(self):
+        return set(self.redis.scan_iter(self.store.chunk_key("*", "*")))
+
+    def is_copied_by(self, reader):
+        reader.follow(lambda position: self.fold, wait=0)
+        same = best(reader.lists, self.fold.data) == best(self.cache.lists, self.fold.data)
+        return same and reader.lists.position == self.fold.data.position
+
+
+@pytest.fixture
+def writer(namespace):
+    return Writer(namespace)
+
+
+def content(fold):
+    return fold.cursor, [
+        {name: list(column) for name, column in part.items()} for part in fold.data.parts() if "kinds" in part
+    ]
+
+
+def test_a_checkpoint_and_the_log_after_it_give_back_the_data(writer):
+    writer.checkpoint()
+    writer.append()
+    assert content(Checkpoints(writer.store).load(2)) == content(writer.fold)
+    assert writer.fold.cursor.position == 2
+
+
+def test_two_checkpoints_are_kept_with_the_log_since_the_older(writer):
+    for _ in range(5):
+        writer.checkpoint()
+    assert [entry_id for entry_id, _ in writer.redis.xrange(writer.log.key)] == [b"0-5"]
+    assert len({key.split(b":")[3] for key in writer.chunk_keys()}) == 2
+    assert content(Checkpoints(writer.store).load(1)) == content(writer.fold)
+
+
+@pytest.mark.parametrize("damage", [lambda client, key: client.setrange(key, 20, b"oops"), redis.Redis.delete])
+def test_a_damaged_checkpoint_is_passed_over_and_two_are_a_clear_stop(writer, damage):
+    records = []
+    for _ in range(3):
+        writer.checkpoint()
+        records.append(writer.checkpoints.sound)
+    damage(writer.redis, writer.store.chunk_key(records[2].token, 3))
+    assert content(Checkpoints(writer.store).load(1)) == content(writer.fold)
+    damage(writer.redis, writer.store.chunk_key(records[1].token, 3))
+    with pytest.raises(DamagedDataError, match=r"position 3.*restore Redis from a backup"):
+        Checkpoints(writer.store).load(1)
+
+
+def test_a_checkpoint_that_was_cut_short_is_never_seen_and_leaves_nothing(writer):
+    writer.checkpoint()
+    before, calls = writer.chunk_keys(), iter(range(2))
+    with pytest.raises(RuntimeError):
+        writer.checkpoints.write(writer.lease, writer.fold, lambda: next(calls))
+    orphans = writer.chunk_keys() - before
+    assert len(orphans) == 2
+    assert len(writer.redis.xrange(writer.store.key("checkpoints"))) == 1
+    writer.checkpoint()
+    assert not orphans & writer.chunk_keys()
+
+
+@pytest.mark.parametrize("entries_after", [0, 1])
+def test_a_reader_notices_that_the_log_was_trimmed_past_it(writer, entries_after):
+    writer.append()
+    slow = writer.fold
+    writer.checkpoint()
+    writer.checkpoint()
+    writer.redis.xtrim(writer.log.key, maxlen=entries_after, approximate=False)
+    with pytest.raises(LostPlaceError):
+        writer.log.advance(slow, 1, wait=0)
+
+
+@pytest.mark.parametrize("new_entries", [0, 1, 2])
+def test_a_reader_notices_that_the_log_was_rolled_back(writer, new_entries):
+    writer.append()
+    keys = [writer.log.key, writer.store.key("tip")]
+    lagging_replica, earlier = {key: writer.redis.dump(key) for key in keys}, writer.fold
+    writer.append()
+    ahead, writer.fold = writer.fold, earlier
+    for key, dump in lagging_replica.items():
+        writer.redis.restore(key, 0, dump, replace=True)
+    for _ in range(new_entries):
+        writer.append()
+    with pytest.raises(LostPlaceError):
+        writer.log.advance(ahead, 1, wait=0)
+
+
+def test_a_reader_follows_patches_and_snapshots_and_redis_stays_level(writer, monkeypatch):
+    monkeypatch.setattr(cache_module, "_LEAST_BYTES_REPLAYED", 100_000)
+    monkeypatch.setattr(cache_module, "_GRACE_MILLISECONDS", 0)
+    prompt, slow = Cache(writer.store, SPEC), Cache(writer.store, SPEC)
+    writer.publish(600)
+    for step in range(60):
+        writer.publish()
+        assert writer.is_copied_by(prompt)
+        assert step % 20 or writer.is_copied_by(slow)
+        assert len(writer.chunk_keys()) < 12
+    assert writer.is_copied_by(Cache(writer.store, SPEC))
+
+
+def test_a_new_worker_goes_on_from_the_cache_with_a_patch(writer):
+    writer.publish(600)
+    successor = Cache(writer.store, SPEC)
+    assert writer.is_copied_by(successor)
+    writer.cache = successor
+    writer.publish(1)
+    assert [
+        b'"is_whole":true' in fields[b"record"]
+        for _, fields in writer.redis.xrange(writer.store.key(f"lists:{SPEC.name}"))
+    ] == [True, False]
+    assert writer.is_copied_by(Cache(writer.store, SPEC))
+
+
+def test_a_damaged_cache_is_not_served_and_a_new_worker_mends_it(writer):
+    writer.publish(600)
+    writer.redis.setrange(*writer.chunk_keys(), 30, b"oops")
+    reader, writer.cache = Cache(writer.store, SPEC), Cache(writer.store, SPEC)
+    for cache in (reader, writer.cache):
+        cache.follow(lambda position: writer.fold, wait=0)
+        assert cache.lists.size == 0
+    writer.publish()
+    assert writer.is_copied_by(reader)
+
+
+def test_lists_of_earlier_settings_are_dropped(writer):
+    keep_only(writer.store, writer.lease, [SPEC])
+    writer.publish()
+    keep_only(writer.store, writer.lease, [ListSpec(Side.item, Similarity("cosine"), k=6)])
+    assert not writer.chunk_keys()
+    assert not writer.redis.keys(writer.store.key("lists:*"))
+
+
+def test_a_worker_that_lost_its_lease_cannot_write(writer):
+    writer.append()
+    standby = Lease(writer.store)
+    assert not standby.take(REPORT)
+    writer.redis.delete(writer.store.key("lease"))  # as when it runs out
+    assert standby.take(REPORT)
+    lists = Lists.empty(SPEC).refreshed(writer.fold.data, 1)
+    for write in (
+        lambda: writer.lease.renew(REPORT),
+        lambda: writer.checkpoints.write(writer.lease, writer.fold),
+        lambda: writer.cache.publish(writer.lease, lists, ""),
+    ):
+        with pytest.raises(LostLeaseError):
+            write()
+    writer.lease.release()
+    standby.renew(REPORT)
+    assert writer.checkpoints.latest() is None
+
+
+def test_namespaces_do_not_see_each_other(writer, namespace):
+    writer.append()
+    other = Store(Settings.of(**namespace | {"namespace": namespace["namespace"] + "2"}))
+    assert Checkpoints(other).load(1).cursor == Cursor()
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [(["appendonly", "no"], "appendonly yes"), (["maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"], "noeviction")],
+)
+def test_nothing_is_acknowledged_by_a_redis_that_may_lose_it(own_redis, config, message):
+    writer = Writer({"redis_url": own_redis.url})
+    writer.redis.config_set(*config)
+    with pytest.raises(SetupError, match=message):
+        writer.append()
+    assert writer.log.tip() == Cursor()
+
+
+def test_a_full_redis_refuses_a_write_whole(own_redis):
+    writer = Writer({"redis_url": own_redis.url})
+    writer.append()
+    writer.redis.config_set("maxmemory", 1)
+    with pytest.raises(OverloadedError):
+        writer.append()
+    assert writer.log.tip().position == writer.redis.xlen(writer.log.key) == 1
+    writer.lease.renew(REPORT)
+
+
+def test_the_codec_notices_any_damage_and_names_a_newer_format():
+    columns = {"ids": ["a", "é"], "times": np.arange(-5, 50), "none": np.empty(0, np.float32)}
+    stored = codec.encode(columns)
+
+    def read(candidate):
+        with codec.reading("it"):
+            return {name: list(column) for name, column in codec.decode(candidate).items()}
+
+    assert read(stored) == {name: list(column) for name, column in columns.items()}
+    for at in range(len(stored)):
+        for damaged in (stored[:at], stored[:at] + bytes([stored[at] ^ 0xFF]) + stored[at + 1 :]):
+            with pytest.raises(DamagedDataError):
+                read(damaged)
+    with pytest.raises(DamagedDataError, match="format 2, which needs a newer Nearkin"):
+        read(b"NK\x02" + stored[3:])
