@@ -35,7 +35,7 @@ format: .venv/tools
 protos: .venv/tools
 	$(call PROTOC,services)
 
-# `make bench ONLY="neighbours serving"` runs some of them.
+# `make bench ONLY="neighbours library"` runs some of them.
 bench: install build/peers/installed
 	build/peers/bin/python -m benchmarks $(ONLY)
 

@@ -21,7 +21,7 @@ from nearkin.v1 import ingest_pb2, ingest_pb2_grpc, recommend_pb2, recommend_pb2
 from nearkin.v1.ingest_pb2 import Event
 from system import System, eventually, http
 
-SETTINGS = {"k": 8, "alpha": 0.6, "scale": "-1:5"}
+SETTINGS = {"k": 8, "alpha": 0.45, "scale": "-1:5"}
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """docs/operations.md describes each."""
 
     k: Annotated[int, Meta(ge=1, le=limits.NEIGHBOURS, description="Neighbours kept for each user and item.")] = 100
-    alpha: Annotated[float, Meta(ge=0, le=1, description="The blend's share for item cosine, from 0 to 1.")] = 0.5
+    alpha: Annotated[float, Meta(ge=0, le=1, description="The blend's share for item cosine, from 0 to 1.")] = 0.6
     blend_shrinkage: Annotated[float, Meta(gt=0, le=1e6, description="Shrinkage of the blend's Pearson.")] = 100.0
     maintain: Annotated[str, Meta(description="More lists to maintain, such as item-pearson,user-cosine.")] = ""
     scale: Annotated[str, Meta(description="The range of valid ratings.", extra={"metavar": "LOW:HIGH"})] = ""

@@ -67,6 +67,10 @@ class Child:
                 elif self.is_serving.is_set() and self.name != "Redis" and " INFO " not in line:
                     note(line)
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def has_ended(self) -> bool:
         if self._process.poll() is None:
             return False

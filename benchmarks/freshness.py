@@ -1,0 +1,102 @@
+"""Writes: how fast they are acknowledged, and how soon they show."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import median
+
+import uvloop
+from scipy import sparse
+
+import nearkin
+from benchmarks import load, serving
+from benchmarks.cluster import Cluster
+from benchmarks.measure import Figure, duration, interleaved
+from nearkin.settings import Settings
+
+SECONDS = 40
+WRITES_PER_SECOND = 100
+QUERIES_PER_SECOND = 200
+
+
+async def _stream(
+    cluster: Cluster, ratings: Iterator[nearkin.Rating], rate: int, watch_users: bool
+) -> dict[str, list[float]]:
+    """Latencies in order of writing: to the acknowledgement, and from there to each kind of list."""
+    times: dict[str, dict[int, float]] = defaultdict(dict)
+    async with nearkin.AsyncClient(cluster.addresses["recommend"], cluster.addresses["ingest"], timeout=60) as client:
+
+        async def write(number: int) -> None:
+            events, start = list(itertools.islice(ratings, rate // WRITES_PER_SECOND)), time.perf_counter()
+            position = await client.write(events)
+            acknowledged = time.perf_counter()
+            times["acknowledgement"][number] = acknowledged - start
+            if number % 5 == 0:
+                await client.similar_items(events[0].item, after=position)
+                times["items"][number] = time.perf_counter() - acknowledged
+            elif number % 5 == 1 and watch_users:
+                await client.similar_users(
+                    events[0].user, 10, "pearson", shrinkage=Settings().blend_shrinkage, after=position
+                )
+                times["users"][number] = time.perf_counter() - acknowledged
+
+        await load.at_rate(WRITES_PER_SECOND, SECONDS, write)
+    return {name: [each[number] for number in sorted(each)] for name, each in times.items()}
+
+
+def _query_p99(address: str) -> float:
+    return load.p99(uvloop.run(serving.latencies(address, "blend", QUERIES_PER_SECOND, SECONDS)))
+
+
+def streams(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:
+    ratings = load.ratings_by_popularity(matrix, seed=1)
+    # Queries come from a process of their own, or they would wait for this one's writes.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        idle = pool.submit(_query_p99, cluster.addresses["recommend"]).result()
+        for rate, target in (100, 1), (2000, 3):
+            cluster.settle()
+            cluster.wait_until_idle()
+            received = cluster.redis.info()["total_net_input_bytes"]
+            querying = pool.submit(_query_p99, cluster.addresses["recommend"])
+            times = uvloop.run(_stream(cluster, ratings, rate, watch_users=rate == 100))
+            busy = querying.result()
+            cluster.settle()
+            received = cluster.redis.info()["total_net_input_bytes"] - received
+
+            for side, limit in {"items": target, "users": 2}.items():
+                if lags := times.get(side):
+                    quarter = len(lags) // 4
+                    medians = ", ".join(duration(median(lags[at * quarter :][:quarter])) for at in range(4))
+                    job = f"acknowledgement to {side[:-1]} lists at {rate:,} events/s, p99"
+                    yield Figure(job, load.p99(lags), " s", f"median by quarter {medians}", at_most=limit)
+            detail = f"{duration(busy)}; idle {duration(idle)}"
+            yield Figure(f"query p99 at {rate:,} events/s, over idle", busy / idle, "x", detail, at_most=3)
+            waits = times["acknowledgement"]
+            yield Figure(
+                f"acknowledgement p99 at {rate:,} events/s",
+                1000 * load.p99(waits),
+                " ms",
+                f"median {duration(median(waits))}",
+            )
+            yield Figure(f"bytes written to Redis per event at {rate:,} events/s", received / (rate * SECONDS), " B")
+
+
+def throughput(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:
+    """One caller on each side, who waits for each batch of 1,000 and pays for encoding it."""
+    ratings = load.ratings_by_popularity(matrix, seed=2)
+    rounds = iter([[list(itertools.islice(ratings, 1000)) for _ in range(100)] for _ in range(10)])
+
+    def by_xadd() -> None:
+        for events in next(rounds):
+            with cluster.redis.pipeline(transaction=False) as pipeline:
+                for user, item, rating, _ in events:
+                    pipeline.xadd("peer", {"user": user, "item": item, "rating": rating})
+                pipeline.execute()
+        cluster.redis.unlink("peer")
+
+    times = interleaved({"ours": lambda: list(map(cluster.client.write, next(rounds))), "xadd": by_xadd}, 5, seconds=0)
+    detail = f"{100_000 / times['ours']:,.0f} events/s; XADD {100_000 / times['xadd']:,.0f}"
+    yield Figure("acknowledged events/s, over pipelined XADD", times["xadd"] / times["ours"], "x", detail, at_least=3)
