@@ -20,7 +20,8 @@ def machine() -> str:
         if "model name" in line
     ]
     commit = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True).stdout.strip()
-    return f"{models[0] if models else platform.machine()}, {cpu.thread_count()} cores, {cpu.instruction_set()}, commit {commit}"
+    name = models[0] if models else platform.machine()
+    return f"{name}, {cpu.thread_count()} cores, {cpu.instruction_set()}, commit {commit}"
 
 
 def main() -> int:

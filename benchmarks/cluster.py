@@ -76,7 +76,7 @@ class Cluster(ExitStack):
 
     def wait_until_idle(self) -> None:
         for _ in range(120):
-            if self.cpu_share(2) < 0.1:
+            if self.cpu_share(4) < 0.1:
                 return
 
     def cpu_share(self, seconds: float) -> float:

@@ -11,9 +11,10 @@ import numpy as np
 import psutil
 import uvloop
 
-from benchmarks import library, load, workloads
+import nearkin
+from benchmarks import load, workloads
 from benchmarks.cluster import Cluster, cpu_seconds, free_address
-from benchmarks.measure import Figure, duration, interleaved
+from benchmarks.measure import THREADS, Figure, duration, interleaved
 from nearkin.cli.processes import Child
 from nearkin.v1.recommend_pb2 import RecommendRequest
 
@@ -74,7 +75,7 @@ def unary(cluster: Cluster) -> Iterator[Figure]:
 
 def batches(cluster: Cluster) -> Iterator[Figure]:
     """Run this before any other write, while the services hold just the workload."""
-    model = library.recommender(workloads.load("large"))
+    model = nearkin.Recommender.from_file(workloads.as_csv("large"), threads=THREADS)
     groups = [USERS[start : start + 1000] for start in range(0, 20_000, 1000)]
     jobs = {
         name: lambda api=api: [api.recommend_batch(users, 10, "item-cosine") for users in groups]

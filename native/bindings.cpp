@@ -243,6 +243,8 @@ PYBIND11_MODULE(core, module) {
   module.def("use_instruction_set", &use_instruction_set);
   module.def("instruction_set", [] { return kernels().name; });
 
+  module.def("return_free_memory", &return_free_memory, Release());
+
   module.def("neighbours", &neighbours<std::int32_t, float>);
   module.def("neighbours", &neighbours<std::int32_t, double>);
   module.def("neighbours", &neighbours<std::int64_t, float>);

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <sys/mman.h>
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
 
 #include <cstdint>
 #include <cstring>
@@ -9,6 +12,13 @@
 #include <new>
 
 namespace nearkin {
+
+// Rows are replaced, never edited, which leaves holes in the heap that glibc would keep for good.
+inline void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 template <class T>
 class Buffer {

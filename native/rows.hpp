@@ -27,7 +27,7 @@ class Shared {
   Shared() = default;
   explicit Shared(std::span<const T> values) : size_(values.size()) {
     if (values.empty()) return;
-    std::shared_ptr<T[]> copy(new T[size_]);
+    auto copy = std::make_shared_for_overwrite<T[]>(size_);
     std::copy(values.begin(), values.end(), copy.get());
     data_ = std::move(copy);
   }

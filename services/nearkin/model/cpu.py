@@ -10,6 +10,7 @@ from nearkin.errors import InvalidInputError, quoted
 
 instruction_set = _native.instruction_set
 instruction_sets = _native.instruction_sets
+return_free_memory = _native.return_free_memory
 
 
 def use_instruction_set(name: str) -> None:

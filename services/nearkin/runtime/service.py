@@ -5,18 +5,22 @@ import gc
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 
 import uvloop
 
+from nearkin.model import cpu
 from nearkin.runtime import rpc
 from nearkin.runtime.crew import StoppedError
 from nearkin.runtime.probes import probes
 from nearkin.runtime.rpc import Endpoint
 
 _logger = logging.getLogger(__name__)
+_TIDY_SECONDS = 3
+_IDLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -57,4 +61,14 @@ async def _run(work: Callable[[Life], None], metrics_address: str, endpoint: End
                 if set_health:
                     await set_health(True)
                 _logger.info("serving%s", f" on {endpoint.address}" if endpoint else "")
+            work_stack.callback(loop.create_task(_return_memory()).cancel)
             await signalled.wait()
+
+
+async def _return_memory() -> None:
+    """After each few seconds of work, give what it freed back to the system."""
+    while True:
+        before = time.process_time()
+        await asyncio.sleep(_TIDY_SECONDS)
+        if time.process_time() - before > _IDLE_SHARE * _TIDY_SECONDS:
+            await asyncio.to_thread(cpu.return_free_memory)
