@@ -167,13 +167,14 @@ py::tuple patch_since(const Lists& lists, const Lists& base, Index next, std::si
 
 Lists patched(const Lists& lists, const py::list& parts, std::size_t size, std::uint64_t position) {
   std::vector<Patch> patches(parts.size());
+  std::vector<std::function<void()>> copies;  // put off until the GIL is released
   for (std::size_t at = 0; at < patches.size(); ++at) {
     for_each_column(patches[at], [&]<class T>(const char* name, std::vector<T>& column) {
-      const py::object array = parts[at][name];
-      column.assign(view<T>(array).begin(), view<T>(array).end());
+      copies.push_back([&column, values = view<T>(parts[at][name])] { column.assign(values.begin(), values.end()); });
     });
   }
   py::gil_scoped_release release;
+  for (const auto& copy : copies) copy();
   return lists.patched(patches, size, position);
 }
 
@@ -243,6 +244,8 @@ PYBIND11_MODULE(core, module) {
   module.def("use_instruction_set", &use_instruction_set);
   module.def("instruction_set", [] { return kernels().name; });
 
+  module.def("run_in_background", &run_in_background);
+  module.def("share_one_heap", &share_one_heap);
   module.def("return_free_memory", &return_free_memory, Release());
 
   module.def("neighbours", &neighbours<std::int32_t, float>);

@@ -20,6 +20,13 @@ inline void return_free_memory() {
 #endif
 }
 
+// glibc gives each thread its own heap, so the holes that one thread's rows leave would be of no use to the next.
+inline void share_one_heap() {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
 template <class T>
 class Buffer {
  public:

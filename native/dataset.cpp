@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "groups.hpp"
+#include "kernels.hpp"
 
 namespace nearkin {
 namespace {
@@ -31,8 +32,8 @@ Pair pair_at(std::span<const Slot> slots, Index item) {
 }
 
 Profile make_profile(Row entries, std::size_t rated, std::uint64_t position) {
-  Profile profile{Shared<Entry>(entries), rated, summarise(entries.first(rated)), summarise(entries.subspan(rated)),
-                  position};
+  Profile profile{Shared<Entry>(entries), rated, kernels().summarise(entries.first(rated)),
+                  kernels().summarise(entries.subspan(rated)), position};
   profile.of_all.add(profile.of_ratings);
   return profile;
 }
@@ -236,9 +237,12 @@ class Fold {
   static void splice(Row old, std::span<const Pair> changes, Pair::State state, std::vector<Entry>& entries) {
     auto from = old.begin();
     for (const Pair& change : changes) {
-      for (; from != old.end() && from->index <= change.index; ++from) {
-        if (from->index < change.index) entries.push_back(*from);
-      }
+      // Where changes are sparse, long runs between them are copied whole.
+      auto to = from;
+      while (old.end() - to > 64 && to[64].index < change.index) to += 64;
+      while (to != old.end() && to->index < change.index) ++to;
+      entries.insert(entries.end(), from, to);
+      from = to + (to != old.end() && to->index == change.index);
       if (change.state == state) entries.push_back({change.index, change.value});
     }
     entries.insert(entries.end(), from, old.end());

@@ -14,6 +14,7 @@ struct Kernels {
   void (*search)(const Search&, Workers&);
   // The floor that admits exactly `keep` of more than `keep` candidates.
   Floor (*cut)(std::span<const Candidate>, std::size_t keep);
+  Summary (*summarise)(Row);
   std::vector<Result> (*tally)(const Ballot&);
 };
 

@@ -95,7 +95,7 @@ Matrix::Compressed Matrix::neighbours(Measure measure, double shrinkage, std::si
   const std::size_t entries = entries_.size() + transposed_.all().size();
   workers.run(count, step_for(count, entries), [&](unsigned, std::size_t begin, std::size_t end) {
     for (std::size_t row = begin; row < end; ++row) {
-      const double squares = (summaries[row] = summarise(rows_[row])).squares;
+      const double squares = (summaries[row] = kernels().summarise(rows_[row])).squares;
       // Within these bounds a dot product fits a float32.
       if (squares != 0 && !(squares > 1e-30 && squares < 1e38)) {
         throw std::invalid_argument("row " + std::to_string(row) +

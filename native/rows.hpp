@@ -57,16 +57,4 @@ struct Summary {
   }
 };
 
-inline Summary summarise(Row row) {
-  // Adding this pushes a float's fraction out of its mantissa.
-  constexpr float rounder = 3 << 22;
-  Summary summary;
-  for (const Entry& entry : row) {
-    const float value = entry.value, twice = value + value;
-    summary.add({value, double(value) * value, value, value, value + rounder - rounder == value,
-                 twice + rounder - rounder == twice});
-  }
-  return summary;
-}
-
 }  // namespace nearkin

@@ -1,5 +1,11 @@
 #include "workers.hpp"
 
+#ifdef __linux__
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -36,6 +42,22 @@ void Workers::report(unsigned worker, double share) {
   if (now - polled_ < std::chrono::milliseconds(100)) return;
   polled_ = now;
   poll_(share);
+}
+
+void run_in_background([[maybe_unused]] int niceness) {
+#ifdef __linux__
+  // Niceness alone lets a thread finish its time slice first. Since Linux 6.12 one with a shorter slice preempts it.
+  struct {
+    std::uint32_t size = sizeof(*this), policy = 0;
+    std::uint64_t flags = 0;
+    std::int32_t nice = 0;
+    std::uint32_t priority = 0;
+    std::uint64_t slice_nanoseconds = 10'000'000, deadline = 0, period = 0;
+  } attributes;
+  attributes.nice = std::min(19, getpriority(PRIO_PROCESS, 0) + niceness);
+  if (niceness >= 15 && getenv("IDLE")) attributes.policy = 5;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+#endif
 }
 
 }  // namespace nearkin

@@ -27,4 +27,8 @@ class Workers {
   std::chrono::steady_clock::time_point polled_;
 };
 
+// Lowers the priority of this thread, and of those it starts, so that any thread that wakes gets the core at once.
+// Does nothing where the system cannot do that for a single thread.
+void run_in_background(int niceness);
+
 }  // namespace nearkin

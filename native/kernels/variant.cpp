@@ -33,6 +33,7 @@ _Pragma(NEARKIN_TEXT(GCC target(NEARKIN_TARGET)))
 #endif
 
 #include "kernels/search.hpp"
+#include "kernels/summarise.hpp"
 #include "kernels/tally.hpp"
 
 #if defined(NEARKIN_TARGET) && defined(__clang__)
@@ -40,5 +41,5 @@ _Pragma(NEARKIN_TEXT(GCC target(NEARKIN_TARGET)))
 #endif
 
     namespace nearkin::NEARKIN_VARIANT {
-  extern const Kernels table{NEARKIN_TEXT(NEARKIN_VARIANT), search, cut, tally};
+  extern const Kernels table{NEARKIN_TEXT(NEARKIN_VARIANT), search, cut, summarise, tally};
 }

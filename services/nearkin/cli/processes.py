@@ -41,7 +41,7 @@ class Child:
 
         self.is_serving.clear()
         self.last_words = ""
-        # In a session of its own it misses Ctrl-C, so the parent decides the order of stopping.
+        # In a process group of its own it misses Ctrl-C, so the parent decides the order of stopping.
         self._process = subprocess.Popen(
             self._command,
             env={**os.environ, **self._variables},
@@ -50,7 +50,7 @@ class Child:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            start_new_session=True,
+            process_group=0,
             preexec_fn=follow_parent,
             pass_fds=self._keep_open,
         )

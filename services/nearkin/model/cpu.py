@@ -10,6 +10,8 @@ from nearkin.errors import InvalidInputError, quoted
 
 instruction_set = _native.instruction_set
 instruction_sets = _native.instruction_sets
+run_in_background = _native.run_in_background
+share_one_heap = _native.share_one_heap
 return_free_memory = _native.return_free_memory
 
 

@@ -36,11 +36,11 @@ class Recommend:
         _LOG_AGE.set_function(lambda: time.monotonic() - self.replica.heard_at)
 
     async def Recommend(self, request: Any, context: Context) -> bytes:
-        model = self.replica.model
-        query = parse(request, self._methods, model.data)
         if request.after:
             model = await self._reach(request.after, lambda model: self._awaited(request, model), context)
-            query = parse(request, self._methods, model.data)
+        else:
+            model = self.replica.model
+        query = parse(request, self._methods, model.data)
         if not query.is_batch and model.is_quick(query):
             return model.answer(query)
         _check_size(query, model)

@@ -20,6 +20,7 @@ from nearkin.store.connection import Store
 from nearkin.store.log import Fold, Log, LostPlaceError
 
 _logger = logging.getLogger(__name__)
+_RETIRED_SECONDS = 0.1
 
 EMPTIED = "Redis has lost this namespace's log; answers come from memory and no longer change"
 
@@ -32,6 +33,7 @@ class Replica:
         self._fold: Fold
         self._lists: dict[ListSpec, Lists]
         self._waiters: set[Callable[[], object]] = set()
+        self._retired: list[Model | None] = []
         self._origin = ""
         self.is_orphaned = False
         self.heard_at = time.monotonic()  # when the log was last read
@@ -48,6 +50,7 @@ class Replica:
         self._waiters.add(wake)
         try:
             while not condition(model := self.model):
+                del model  # a waiting call must not keep an old version alive
                 await changed.wait()
                 changed.clear()
         finally:
@@ -90,9 +93,10 @@ class Replica:
         with Crew(life.stop) as crew:
             self._serve(crew)
             life.ready.set()
-            crew.repeat("log", partial(self._follow_log, crew))
+            crew.repeat("log", partial(self._follow_log, crew), rest=0.05)
+            crew.repeat("retired", partial(self._free_retired, crew))
             for cache in caches:
-                crew.repeat(cache.lists.spec.name, partial(self._follow_lists, crew, cache), niceness=5)
+                crew.repeat(cache.lists.spec.name, partial(self._follow_lists, crew, cache))
             crew.join()
 
     def _advanced(self, fold: Fold, wait: float) -> Fold:
@@ -120,7 +124,8 @@ class Replica:
             # The lists are taken first: the data only moves on, so none of them is ahead of it.
             lists, fold = dict(self._lists), self._fold
             served = {spec: lists[spec] for spec in self._methods.maintained(fold.data.is_rated)}
-            outgoing, self._model = self._model, Model(self._methods, fold.data, served)
+            self._retired.append(self._model)
+            self._model = Model(self._methods, fold.data, served)
             self._origin = fold.cursor.origin
             crew.changed.notify_all()
             metrics.note_data(fold.data)
@@ -129,4 +134,9 @@ class Replica:
         for wake in list(self._waiters):
             with suppress(RuntimeError):  # the loop has closed
                 wake()
-        del outgoing  # freed here, off the event loop and outside the lock
+
+    def _free_retired(self, crew: Crew) -> None:
+        """Whoever lets go of a model last spends milliseconds freeing it, and that must not be a query."""
+        count = len(self._retired)
+        crew.rest(_RETIRED_SECONDS)
+        del self._retired[:count]

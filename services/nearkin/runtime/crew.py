@@ -1,16 +1,17 @@
 """Background threads that stop together."""
 
 import logging
-import os
-import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
 from nearkin.errors import OverloadedError, UnavailableError
+from nearkin.model import cpu
 
 _logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
+_REST_PER_WORK = 15
 
 
 class StoppedError(Exception):
@@ -27,15 +28,20 @@ class Crew:
         self._errors: list[BaseException] = []
         self.changed = threading.Condition()  # guards what the steps share; notify it after each change
 
-    def repeat(self, name: str, step: Callable[[], None], *, niceness: int = 0) -> None:
-        """A step that finds Redis unavailable or full is tried again."""
+    def repeat(self, name: str, step: Callable[[], None], *, niceness: int = 0, rest: float = 0) -> None:
+        """A step that finds Redis unavailable or full is tried again.
+
+        After each step the thread rests for several times the CPU time that it used, up to `rest` seconds. Steps have
+        a fixed cost, so under a steady stream that lets each cover more events, while a lone event waits for nothing.
+        """
 
         def loop() -> None:
-            if niceness and sys.platform == "linux":  # elsewhere this would slow the whole process
-                os.nice(niceness)
+            cpu.run_in_background(niceness)
             try:
                 while not self._stop.is_set():
+                    started = time.thread_time()
                     retrying(step, self._stop)
+                    self._stop.wait(min(rest, _REST_PER_WORK * (time.thread_time() - started)))
             except StoppedError:
                 pass
             except BaseException as error:

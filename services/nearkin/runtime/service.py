@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,7 +20,8 @@ from nearkin.runtime.probes import probes
 from nearkin.runtime.rpc import Endpoint
 
 _logger = logging.getLogger(__name__)
-_TIDY_SECONDS = 3
+_SPELL_SECONDS = 1
+_LONG_WORK_SECONDS = 120
 _IDLE_SHARE = 0.01
 
 
@@ -34,7 +36,9 @@ def run_service(
 ) -> None:
     """Run `work` on a thread. It sets `ready` when it is, and returns after `stop`. What it raises is raised here."""
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s %(levelname)s {name}: %(message)s")
+    cpu.share_one_heap()
     gc.freeze()  # a collection that walks the modules' objects would show in the latency
+    sys.setswitchinterval(0.0005)  # the longest that a call waits for a background thread to give up the GIL
     uvloop.run(_run(work, metrics_address, endpoint))
 
 
@@ -66,9 +70,16 @@ async def _run(work: Callable[[Life], None], metrics_address: str, endpoint: End
 
 
 async def _return_memory() -> None:
-    """After each few seconds of work, give what it freed back to the system."""
+    """Give freed memory back to the system once a spell of work is over, and now and then during a long one.
+
+    Doing so stalls the allocator for some milliseconds, and busy threads would take the memory right back.
+    """
+    busy_spells = 1
     while True:
         before = time.process_time()
-        await asyncio.sleep(_TIDY_SECONDS)
-        if time.process_time() - before > _IDLE_SHARE * _TIDY_SECONDS:
+        await asyncio.sleep(_SPELL_SECONDS)
+        is_busy = time.process_time() - before > _IDLE_SHARE * _SPELL_SECONDS
+        busy_spells += is_busy
+        if busy_spells >= (_LONG_WORK_SECONDS / _SPELL_SECONDS if is_busy else 1):
             await asyncio.to_thread(cpu.return_free_memory)
+            busy_spells = 0

@@ -35,8 +35,7 @@ _UPDATE_SECONDS = Histogram(
 
 # On a shared machine queries come first, then item lists, and user lists get what is left.
 _NICENESS = {Side.item: 5, Side.user: 15}
-# An update has a fixed cost, so under a steady stream a short rest lets the next one cover more events.
-_LONGEST_REST_SECONDS = 0.1
+_REST_SECONDS = {Side.item: 0.2, Side.user: 0.5}
 # A checkpoint is due when replaying the log would cost about as much as loading it, or the log has grown old.
 _BYTES_PER_ENTRY = 2_000
 _LEAST_BYTES_REPLAYED = 1_000_000
@@ -53,10 +52,15 @@ class Tenure:
         self._fold = self._checkpoints.load(methods.threads)
         self._checkpointed = 0, time.monotonic()  # the fold's log bytes then, and when
 
-        crew.repeat("log", self._follow_log)
+        crew.repeat("log", self._follow_log, rest=0.05)
         crew.repeat("checkpoints", self._checkpoint, niceness=10)
         for spec in methods.ever_maintained():
-            crew.repeat(spec.name, partial(self._update, Cache(store, spec)), niceness=_NICENESS[spec.side])
+            crew.repeat(
+                spec.name,
+                partial(self._update, Cache(store, spec)),
+                niceness=_NICENESS[spec.side],
+                rest=_REST_SECONDS[spec.side],
+            )
 
     def _follow_log(self) -> None:
         metrics.note_data(self._fold.data)
@@ -83,8 +87,7 @@ class Tenure:
         _PUBLISHED.labels(spec.name).inc(cache.publish(self._lease, lists, fold.cursor.origin))
         self._report.progress[spec.name] = 0
         metrics.note_lists(lists)
-        _UPDATE_SECONDS.labels(spec.name).observe(took := time.monotonic() - started)
-        self._crew.rest(min(took, _LONGEST_REST_SECONDS))
+        _UPDATE_SECONDS.labels(spec.name).observe(time.monotonic() - started)
 
     def _checkpoint(self) -> None:
         self._crew.rest(1)
