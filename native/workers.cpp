@@ -55,7 +55,6 @@ void run_in_background([[maybe_unused]] int niceness) {
     std::uint64_t slice_nanoseconds = 10'000'000, deadline = 0, period = 0;
   } attributes;
   attributes.nice = std::min(19, getpriority(PRIO_PROCESS, 0) + niceness);
-  if (niceness >= 15 && getenv("IDLE")) attributes.policy = 5;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 #endif
 }
