@@ -262,10 +262,7 @@ PYBIND11_MODULE(core, module) {
         for (const auto& [signal, lists, weight] : given) terms.push_back({signal, lists, weight});
         return Ranker(std::move(data), std::move(terms), blended);
       }))
-      .def("has_rows",
-           [](const Ranker& ranker, const Names& subjects) {
-             return std::ranges::all_of(subjects,
-                                        [&](auto name) { return ranker.has_row(ranker.subject_ids().find(name)); });
-           })
+      .def("has_row", [](const Ranker& ranker,
+                         std::string_view subject) { return ranker.has_row(ranker.subject_ids().find(subject)); })
       .def("answer", &answer);
 }

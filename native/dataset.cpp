@@ -38,6 +38,10 @@ Profile make_profile(Row entries, std::size_t rated, std::uint64_t position) {
   return profile;
 }
 
+// A product of two smaller values might vanish in a float32. This also turns -0 into 0, so equal values have equal
+// bits.
+float flushed(float value) { return std::abs(value) < 1e-12f ? 0 : value; }
+
 void check(const Batch& batch) {
   const std::size_t size = batch.kinds.size();
   bool sound = batch.values.size() == size && batch.times.size() == size;
@@ -118,10 +122,9 @@ class Fold {
               const auto& [user_of, item_of] = known[parts[part].batch];
               for (std::size_t at = parts[part].begin; at < parts[part].end; ++at) {
                 const unsigned kind = batch.kinds[at];
-                // Adding 0 turns -0 into 0, so that equal values have equal bits.
                 emit(user_of[batch.indexes[users][at]],
                      Slot{2 * item_of[batch.indexes[items][at]] + kind % 2,
-                          kind / 2 ? infinity : batch.values[at] + 0.0f, batch.times[at]});
+                          kind / 2 ? infinity : flushed(batch.values[at]), batch.times[at]});
               }
             }};
   }

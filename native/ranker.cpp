@@ -47,11 +47,7 @@ Ranker::Ranker(std::shared_ptr<const Dataset> data, std::vector<Term> terms, boo
   }
 }
 
-bool Ranker::has_row(Index subject) const {
-  return subject == no_index || std::ranges::all_of(terms_, [subject](const Term& term) {
-           return term.signal == Signal::item_neighbours || (*term.lists)[subject].is_built();
-         });
-}
+bool Ranker::has_row(Index subject) const { return !similar_ || (*terms_[0].lists)[subject].is_built(); }
 
 std::vector<Result> Ranker::rank(Index subject, std::size_t count, std::span<const Index> excluded) const {
   Ballot ballot{std::vector<Evidence>(terms_.size()),

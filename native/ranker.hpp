@@ -27,7 +27,7 @@ class Ranker {
   const Ids& subject_ids() const { return data_->ids(subjects_); }
   const Ids& result_ids() const { return data_->ids(results_); }
 
-  // False if a signal reads the subject's own list, and that is not built.
+  // False if this asks for the subject's neighbours, and its list is not built.
   bool has_row(Index subject) const;
 
   // `subject` may be no_index, which leaves only the fill.

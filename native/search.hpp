@@ -78,7 +78,7 @@ struct Search {
   std::span<const Index> targets;  // distinct rows
   // One for each row. Other rows are offered the targets that their floors admit, and are left holding them.
   std::span<Pool> pools;
-  // Called once for each target that has entries, from any worker.
+  // Called from any worker, once for each target, unless no row has entries.
   std::function<void(Index row, std::span<const Candidate>, Floor)> finish;
 
   bool complete() const { return targets.size() == rows.size(); }

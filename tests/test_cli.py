@@ -61,7 +61,7 @@ def test_every_command_works_against_up(system):
     imported = system.run("import", "-", stdin="user;item;rating\nann;new;4,5\nann;red\x1b[31m;5\n;lost;1\n")
     assert "skipped 1 row with no user" in imported.stderr
     assert "red\\x1b[31m" in system.run("similar-items", "new").stdout
-    position = json.loads(system.run("rate", "bob", "new", -1, "--json").stdout)["position"]
+    position = json.loads(system.run("rate", "--json", "bob", "new", "--", -1).stdout)["position"]
     assert results(system.run("similar-items", "new", "--after", position, "--json"))[0]["score"] == pytest.approx(
         4.5 / 21.25**0.5
     )
@@ -120,6 +120,8 @@ def test_up_starts_a_process_that_died_again(system):
         (["recommend", "ann", "--from", "ratings.csv", "--alpha", "2"], {}, "alpha must be from 0 to 1"),
         (["similar-items", "nothing", "--from", "ratings.csv"], {}, "item 'nothing' has no ratings"),
         (["popular", "--from", "ratings.csv"], {"instruction_set": "mmx"}, "no instruction set 'mmx'"),
+        (["rate", "--jsn", "858", "5"], {}, "No such option"),
+        (["serve", "worker"], {"redis_url": "redis://127.0.0.1:1?pasword=x"}, "with known options"),
         (["status"], {"alpah": 1}, "did you mean alpha?"),
     ],
 )

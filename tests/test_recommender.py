@@ -133,14 +133,32 @@ def test_writes_change_the_next_answer():
         model.similar_items("b")
 
 
-def test_lists_too_costly_to_build_whole_are_computed_on_demand(monkeypatch):
-    events = samples.events(Random(5), 900)
-    expected = [recommender(events, k=5).recommend(f"u{at}") for at in range(10)]
-    monkeypatch.setattr("nearkin.recommender._CHEAP_BUILD", 0)
-    model = recommender(events[:800], k=5)
-    assert model.recommend("u0") != expected[0]
-    model.write(events[800:])
-    assert [model.recommend(f"u{at}") for at in range(10)] == expected
+def test_answers_do_not_depend_on_what_was_asked_before():
+    events = samples.events(Random(5), 3000, users=300, items=300)
+    questions = [
+        lambda model: model.similar_items("i1"),
+        lambda model: model.similar_users("u1", 5, "pearson", shrinkage=100),
+        lambda model: model.recommend("u2", method="item-cosine"),
+        lambda model: model.recommend("u3"),
+        lambda model: model.recommend_batch(["u4", "u5"]),
+    ]
+    model = recommender(events[:2900], k=10)
+    for known in (events[:2900], events):
+        model.write(known[-100:])
+        expected = [ask(recommender(known, k=10)) for ask in questions]
+        for _ in range(6):  # on demand at first, and then from whole lists
+            assert [ask(model) for ask in questions] == expected
+    for n in range(11, 30):
+        model.similar_items("i1", n)
+    assert model.popular().model_version.count("@") == 2
+
+
+def test_vanishing_ratings_give_finite_scores():
+    model = recommender(
+        [Rating("a", "i", 1e-11), Rating("z", "i", 1e9), Rating("a", "j", 1e-11), Rating("y", "j", 1e9)]
+    )
+    model.write([Interaction("q", "i", 0.001), Rating("b", "k", 1e-30), Rating("b", "i", 1)])
+    assert_contract(model.recommend("q"), {"j", "k"}, 10)
 
 
 def test_ids_are_opaque_text():
@@ -169,6 +187,8 @@ def test_arrays_take_integer_ids_and_the_last_row_wins():
         (lambda: Recommender().recommend("a", alpha=math.nan), "alpha must be from 0 to 1"),
         (lambda: Recommender().recommend("a", exclude="abc"), "a list of ids"),
         (lambda: Recommender().recommend(""), "user_id"),
+        (lambda: Recommender().popular(10**12), "count: "),
+        (lambda: Recommender.from_arrays([], []), "no events"),
         (lambda: Recommender().rate("a", "x", "five"), r"events\[0\]"),
         (lambda: Recommender().rate("a", "x", 5, samples.START.replace(tzinfo=None)), "time zone"),
     ],

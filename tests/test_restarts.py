@@ -102,7 +102,39 @@ def test_an_emptied_redis_does_not_empty_a_replica(system):
     for step in range(3):
         system.client.rate("ann", f"a{step}", 1)
     eventually(lambda: any("lost this namespace" in problem for problem in system.client.status().problems))
+    with pytest.raises(errors.SetupError, match="lost this namespace"):
+        system.client.popular(after=1)
     assert system.client.recommend_batch(USERS) == system.model.recommend_batch(USERS)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda client, key: client.delete(key),
+        lambda client, key: client.xadd(key, {"record": "{bad"}),
+        lambda client, key: client.delete(*client.keys("nearkin:default:chunk:*")),
+    ],
+)
+def test_a_damaged_cache_mends_itself(system, damage):
+    assert_served(system)
+    damage(system.redis, "nearkin:{default}:lists:item-cosine/k8")
+    addresses = free_addresses(["recommend_address", "recommend_metrics"])
+    system.serve("recommend", **addresses)
+    with nearkin.Client(addresses["recommend_address"]) as second:
+        assert_served(system, second)
+    write(system, 5)
+    assert_served(system)
+
+
+def test_a_changed_password_does_not_stop_queries(system):
+    assert_served(system)
+    system.redis.config_set("requirepass", "changed")
+    system.redis.client_kill_filter(_type="normal")
+    eventually(lambda: "refused the credentials" in "".join(system.client.status().problems))
+    assert system.client.recommend_batch(USERS) == system.model.recommend_batch(USERS)
+    system.redis.config_set("requirepass", "")
+    write(system, 5)
+    assert_served(system)
 
 
 def test_a_replica_that_falls_behind_the_trimmed_log_loads_again(system):

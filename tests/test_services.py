@@ -90,7 +90,18 @@ def test_a_position_that_never_comes_exceeds_the_deadline(system):
         client.popular(after=10**9)
 
 
-def test_of_two_quick_writes_without_times_the_second_wins(system):
+def test_a_write_after_an_acknowledgement_wins_over_the_whole_batch(system):
+    for step in range(5):
+        events = [Event(user_id="bulk", item_id="filler", rating=1)] * 9_999
+        system.ingest.Write(
+            ingest_pb2.WriteRequest(events=[*events, Event(user_id="bulk", item_id="last", rating=step)])
+        )
+        position = system.client.remove("bulk", "last")
+        with pytest.raises(errors.NotFoundError):
+            system.client.similar_items("last", after=position)
+
+
+def test_of_two_events_without_times_in_a_batch_the_second_wins(system):
     events = [Event(user_id="quick", item_id=item, rating=rating) for item, rating in [("q1", 5), ("q2", 3), ("q1", 4)]]
     events += [Event(user_id="other", item_id="q1", rating=3), Event(user_id="other", item_id="q3", interaction={})]
     events += [Event(user_id="other", item_id="q3", removal={})]
@@ -113,8 +124,8 @@ def test_of_two_quick_writes_without_times_the_second_wins(system):
         ({"rating": None, "removal": {"slot": 9}}, "events[1].removal.slot 9 is unknown"),
         ({"time_micros": (time.time_ns() // 1000) + 3600 * 10**6}, "events[1].time_micros is more than 120 s in the"),
         ({"time_micros": int(time.time())}, "events[1].time_micros is before 1973; is it in seconds"),
-        (10_001, "1 to 10,000, not 10,001"),
-        (0, "1 to 10,000, not 0"),
+        (10_001, "at most 10,000, not 10,001"),
+        (0, "no events"),
     ],
 )
 def test_a_bad_batch_is_named_and_none_of_it_is_stored(system, fields, message):
@@ -153,7 +164,7 @@ def test_a_malformed_import_is_refused(system, fields, message):
         (lambda client: client.similar_items("nothing"), errors.NotFoundError, "item 'nothing'"),
         (lambda client: client.recommend("a", method="item-pearson"), errors.SetupError, "NEARKIN_MAINTAIN"),
         (lambda client: client.recommend("a", method="x" * 10**5), errors.InvalidInputError, "unknown method"),
-        (lambda client: client.recommend_batch([]), errors.InvalidInputError, "1 to 10,000 users"),
+        (lambda client: client.recommend_batch(range(10_001), 1), errors.InvalidInputError, "10,000 users"),
         (lambda client: client.recommend_batch(range(200), 1000), errors.InvalidInputError, "100,000 results"),
         (lambda client: client.recommend_batch(range(300), 1, "user-pearson"), errors.SetupError, "at most 256"),
     ],

@@ -30,10 +30,10 @@ class Writer:
     def __init__(self, settings):
         self.store = Store(Settings.of(**settings))
         self.redis = redis.Redis.from_url(settings["redis_url"])
-        self.log, self.lease = Log(self.store), Lease(self.store)
+        self.log, self.lease = Log(self.store), Lease(self.store, REPORT)
         self.checkpoints, self.cache = Checkpoints(self.store), Cache(self.store, SPEC)
         self.fold, self.random = Fold(Dataset(), Cursor()), Random(1)
-        assert self.lease.take(REPORT)
+        assert self.lease.take()
 
     def append(self, count=50):
         self.log.append(batch(samples.events(self.random, count, interactions=0.2, removals=0.2)))
@@ -180,20 +180,20 @@ def test_lists_of_earlier_settings_are_dropped(writer):
 
 def test_a_worker_that_lost_its_lease_cannot_write(writer):
     writer.append()
-    standby = Lease(writer.store)
-    assert not standby.take(REPORT)
+    standby = Lease(writer.store, REPORT)
+    assert not standby.take()
     writer.redis.delete(writer.store.key("lease"))  # as when it runs out
-    assert standby.take(REPORT)
+    assert standby.take()
     lists = Lists.empty(SPEC).refreshed(writer.fold.data, 1)
     for write in (
-        lambda: writer.lease.renew(REPORT),
+        lambda: writer.lease.renew(),
         lambda: writer.checkpoints.write(writer.lease, writer.fold),
         lambda: writer.cache.publish(writer.lease, lists, ""),
     ):
         with pytest.raises(LostLeaseError):
             write()
     writer.lease.release()
-    standby.renew(REPORT)
+    standby.renew()
     assert writer.checkpoints.latest() is None
 
 
@@ -222,7 +222,25 @@ def test_a_full_redis_refuses_a_write_whole(own_redis):
     with pytest.raises(OverloadedError):
         writer.append()
     assert writer.log.tip().position == writer.redis.xlen(writer.log.key) == 1
-    writer.lease.renew(REPORT)
+    writer.lease.renew()
+
+
+def test_what_does_not_fit_in_redis_leaves_no_chunks_behind(own_redis):
+    writer = Writer({"redis_url": own_redis.url})
+    writer.append()
+    limits = iter(["0", "0", "1"])
+    with pytest.raises(OverloadedError):
+        writer.checkpoints.write(writer.lease, writer.fold, lambda: writer.redis.config_set("maxmemory", next(limits)))
+    assert not writer.chunk_keys()
+
+
+def test_a_damaged_record_is_passed_over_and_a_newer_one_is_a_clear_stop(writer):
+    writer.checkpoint()
+    writer.redis.xadd(writer.store.key("checkpoints"), {"record": "{bad"})
+    assert content(Checkpoints(writer.store).load(1)) == content(writer.fold)
+    writer.redis.xadd(writer.store.key("checkpoints"), {"record": '{"format": 2, "origin": "x", "position": 1}'})
+    with pytest.raises(DamagedDataError, match="needs a newer Nearkin"):
+        Checkpoints(writer.store).load(1)
 
 
 def test_the_codec_notices_any_damage_and_names_a_newer_format():

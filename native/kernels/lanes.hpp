@@ -9,7 +9,8 @@ namespace nearkin::NEARKIN_VARIANT {
 // The lines that a row needs lie all over a panel that outgrows the core's own caches.
 inline void fetch_ahead(const void* panel, const Entry& entry, Row row) {
   const std::size_t at = &entry - row.data();
-  __builtin_prefetch(static_cast<const char*>(panel) + row[std::min(at + 32, row.size() - 1)].index * line_bytes);
+  prefetch(&entry + entries_ahead);
+  prefetch(static_cast<const char*>(panel) + row[std::min(at + 32, row.size() - 1)].index * line_bytes);
 }
 
 // 64 rows of small integers, for values on a scale of whole or half stars.

@@ -25,8 +25,8 @@ class Panel {
     }
     for (std::size_t at = slice; at < others.size(); at += slices) {
       if (at + 2 * slices < others.size()) {
-        __builtin_prefetch(search.rows[others[at + 2 * slices]].data());
-        __builtin_prefetch(&search.pools[others[at + 2 * slices]]);
+        fetch(search.rows[others[at + 2 * slices]]);
+        prefetch(&search.pools[others[at + 2 * slices]]);
       }
       score(others[at]);
       offer_members_to(search.pools[others[at]]);

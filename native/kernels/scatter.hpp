@@ -33,14 +33,16 @@ class Scatter {
         touched_sums_(sparse_limit()),
         touched_traits_(sparse_limit()) {}
 
-  // Looks up the columns of the rows that will be compared next, in that order. A short column takes longer to
+  // Looks up the columns of those of `rows` that have a place, which come next. A short column takes longer to
   // fetch than to add, so they are fetched ahead, across the ends of rows.
-  void expect(std::span<const Index> rows) {
+  void expect(std::span<const Index> rows, std::span<const Index> places) {
     columns_.clear();
     for (const Index row : rows) {
+      if (places[row] == no_index) continue;
       for (const Entry& entry : job_.search.rows[row]) columns_.push_back(field_.columns[entry.index]);
     }
     columns_.resize(columns_.size() + lookahead);
+    for (std::size_t at = 0; at < lookahead; ++at) fetch(columns_[at]);
     next_ = columns_.data();
   }
 
@@ -77,12 +79,10 @@ class Scatter {
     const double *centres = field_.centres.data(), *traits = field_.traits.data();
     for (const Entry& entry : job_.search.rows[field_.rows[place]]) {
       const double own = entry.value - centres[place];
-      const char* ahead = reinterpret_cast<const char*>(next_[lookahead].data());
-      const std::size_t last = next_[lookahead].size_bytes();
-      for (std::size_t line = 0; line < 8; ++line) __builtin_prefetch(ahead + std::min(line * line_bytes, last));
+      fetch(next_[lookahead]);
       for (const Entry& other : *next_++) {
         M::add(sums[other.index], own, M::centred ? other.value - centres[other.index] : other.value);
-        if (sparse) __builtin_prefetch(traits + (*touched++ = other.index));
+        if (sparse) prefetch(traits + (*touched++ = other.index));
       }
     }
     sums[place] = {};

@@ -20,7 +20,7 @@ constexpr double offer_cost = 40;
 template <class M, class Lanes>
 constexpr Costs costs() {
   constexpr double narrow = line_bytes / vector_bytes, lanes = Lanes::width;
-  if (M::centred) return {2 + 5 * narrow, 30 + 3 * lanes * narrow, 4, 8, 3 * narrow};
+  if (M::centred) return {(lanes == 64 ? 3 : 7) + 5 * narrow, 100 + 3.5 * lanes * narrow, 3.5, 8, 2.5 * narrow};
   return {3 + narrow, 60 + 0.5 * lanes * narrow, 1.7, 4, 0.5 * narrow};
 }
 
@@ -82,15 +82,14 @@ inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost)
     }
     const double panel = (streamed + 2 * entries) * cost.line + rows * cost.row;
     if (first == plan.heavy) left = scatter / 4 * (plan.targets - first) / (end - first);
-    if (getenv("H") ? first >= std::size_t(atoi(getenv("H"))) : scatter < panel) break;
+    if (scatter < panel) break;
     plan.shares.push_back(spent += panel + offers * offer_cost);
     saved += scatter - panel - offers * offer_cost;
-    if (saved > most_saved || getenv("H")) std::tie(most_saved, plan.heavy, left) = std::tuple(saved, end, 1);
+    if (saved > most_saved) std::tie(most_saved, plan.heavy, left) = std::tuple(saved, end, 1);
     streamed -= entries;
   }
   plan.shares.resize(1 + round_up(plan.heavy, panel_width) / panel_width);
   spent = plan.shares.back();
-  if (getenv("V")) fprintf(stderr, "heavy %zu\n", plan.heavy);
   for (double& share : plan.shares) share /= spent + left + 1;
   return plan;
 }
@@ -147,26 +146,31 @@ void run_scatter(const Measured<M>& job, const Plan& plan, Workers& workers) {
     for (std::size_t at = 0; at < plan.heavy; ++at) field.traits[plan.order[at]] = M::masked;
   }
 
+  std::vector<Index> places(search.rows.size(), no_index);  // of the light rows in the field
+  for (std::size_t at = 0; at < light.size(); ++at) places[light[at]] = complete ? at : light[at];
+
+  // Targets go in their own order, in which their entries, pools and results all lie.
   std::vector<std::optional<Scatter<M>>> held(workers.threads());
-  const std::size_t step = std::clamp<std::size_t>(plan.targets / (16 * workers.threads()), 1, 256);
-  workers.run(plan.targets, step, [&](unsigned worker, std::size_t begin, std::size_t end) {
+  const std::size_t count = search.targets.size();
+  const std::size_t step = std::clamp<std::size_t>(count / (32 * workers.threads()), 1, 4096), ahead = 32;
+  workers.run(count, step, [&](unsigned worker, std::size_t begin, std::size_t end) {
+    auto& scatter = held[worker] ? *held[worker] : held[worker].emplace(job, field);
     std::vector<Candidate> found;
-    auto& scatter = held[worker];
-    if (const std::size_t first = std::max(begin, plan.heavy); first < end) {
-      (scatter ? *scatter : scatter.emplace(job, field)).expect(std::span(plan.order).subspan(first, end - first));
-    }
     for (std::size_t at = begin; at < end; ++at) {
-      const Index row = plan.order[at];
+      if ((at - begin) % ahead == 0) {
+        scatter.expect(search.targets.subspan(at, std::min(ahead, end - at)), places);
+        workers.report(worker, std::lerp(plan.shares.back(), 1.0, double(at) / count));
+      }
+      const Index row = search.targets[at];
       Pool& pool = search.pools[row];
       Floor floor = pool.floor.load();
       found.assign(pool.candidates.begin(), pool.candidates.end());
       pool.candidates = std::vector<Candidate>();
-      if (at >= plan.heavy) scatter->compare(complete ? at - plan.heavy : row, found, floor);
+      if (places[row] != no_index) scatter.compare(places[row], found, floor);
       sift(found, floor);
       trim(found, search.keep, floor);
       search.finish(row, found, floor);
     }
-    workers.report(worker, std::lerp(plan.shares.back(), 1.0, std::sqrt(double(end) / plan.targets)));
   });
 }
 

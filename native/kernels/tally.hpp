@@ -37,7 +37,7 @@ class Tally {
     Index* touched = touched_.at_least(stride);
     float* shares = shares_.at_least((signals + 1) * stride);
 
-    for (const Evidence& signal : ballot.signals) prefetch(signal.votes, 0, lookahead);
+    for (const Evidence& signal : ballot.signals) fetch_votes(signal.votes, 0, lookahead);
     const std::size_t places = sparse ? note_touched(ballot) : size;
     const auto index_at = [touched](std::size_t place) { return sparse ? touched[place] : place; };
     for (std::size_t signal = 0; signal < signals; ++signal) {
@@ -45,7 +45,7 @@ class Tally {
       add(evidence.votes, ballot.sharpness);
       for (const Index index : ballot.blocked) sums_[index] = 0;
       const float top = take(evidence.scales, ballot.popularity.data(), places, index_at, shares + signal * stride);
-      if (ballot.blended && top > 0) factors_[signal] = float(evidence.weight / top);
+      if (ballot.blended) factors_[signal] = float(evidence.weight / std::max(top, std::numeric_limits<float>::min()));
     }
 
     float* scores = ballot.blended ? shares + signals * stride : shares;
@@ -90,18 +90,15 @@ class Tally {
 
   // Each vote's entries lie somewhere else in memory, and fetching them takes longer than adding them.
   static constexpr std::size_t lookahead = 2;
-  static void prefetch(std::span<const Vote> votes, std::size_t begin, std::size_t end) {
-    for (; begin < std::min(end, votes.size()); ++begin) {
-      const Row entries = votes[begin].entries;
-      for (std::size_t at = 0; at < entries.size(); at += line_bytes / sizeof(Entry)) __builtin_prefetch(&entries[at]);
-    }
+  static void fetch_votes(std::span<const Vote> votes, std::size_t begin, std::size_t end) {
+    for (; begin < std::min(end, votes.size()); ++begin) fetch(votes[begin].entries);
   }
 
   void add(std::span<const Vote> votes, float sharpness) {
     double* sums = sums_.data();
     float* __restrict preferences = preferences_.data();
     for (std::size_t at = 0; at < votes.size(); ++at) {
-      prefetch(votes, at + lookahead, at + lookahead + 1);
+      fetch_votes(votes, at + lookahead, at + lookahead + 1);
       const auto [entries, factor, mean] = votes[at];
       if (mean) {
         for (std::size_t e = 0; e < entries.size(); ++e)

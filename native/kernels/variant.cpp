@@ -9,6 +9,7 @@
 #include <numeric>
 #include <optional>
 #include <thread>
+#include <tuple>
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif

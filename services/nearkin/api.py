@@ -76,7 +76,7 @@ class Api(ABC, Generic[One, Many, Position]):
         self, users: Iterable[Id], n: int = 10, method: str = "blend", **options: Unpack[RecommendOptions]
     ) -> Many:
         """`recommend` for each user, much faster than one by one."""
-        request = _request("BatchRecommend", n, user_ids=_texts(users), method=method, **options)
+        request = request_for("BatchRecommend", count=n, user_ids=_texts(users), method=method, **options)
         answers: Many = self._call("BatchRecommend", request, lambda response: list(map(Answer, response.answers)))
         return answers
 
@@ -110,7 +110,7 @@ class Api(ABC, Generic[One, Many, Position]):
         return self.write([Removal(user, item, time=time)])
 
     def _list(self, rpc: str, n: int, **fields: Any) -> One:
-        answer: One = self._call(rpc, _request(rpc, n, **fields), Answer)
+        answer: One = self._call(rpc, request_for(rpc, count=n, **fields), Answer)
         return answer
 
 
@@ -138,6 +138,7 @@ def add_events(messages: Any, events: Iterable[Event]) -> None:
                 raise TypeError("not a Rating, Interaction or Removal")
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidInputError(f"events[{len(messages) - 1}]: {error}") from None
+    clock.catch_up()
 
 
 def _micros(time: datetime) -> int:
@@ -146,15 +147,23 @@ def _micros(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1) or 1  # 0 would mean now
 
 
-def _request(rpc: str, n: int, **fields: Any) -> Message:
-    if "exclude" in fields:
+def request_for(rpc: str, **fields: Any) -> Message:
+    """The request message of an RPC of RecommendService. A field that is None is left unset."""
+    kind = getattr(recommend_pb2, f"{rpc}Request")
+    if fields.get("exclude") is not None:
         fields["exclude"] = _texts(fields["exclude"])
+    if fields.get("count") == 0:  # which the message would take for unset
+        raise InvalidInputError("n must be at least 1")
     try:
-        if n < 1:
-            raise ValueError(f"n must be at least 1, not {n}")
-        request: Message = getattr(recommend_pb2, f"{rpc}Request")(count=n, **fields)
-    except (TypeError, ValueError) as error:
-        raise InvalidInputError(str(error)) from None
+        request: Message = kind(**fields)
+    except (TypeError, ValueError):
+        # Protobuf does not always say which field it was.
+        for name, value in fields.items():
+            try:
+                kind(**{name: value})
+            except (TypeError, ValueError) as error:
+                raise InvalidInputError(f"{name}: {error}") from None
+        raise
     return request
 
 

@@ -10,7 +10,7 @@ import grpc
 
 from nearkin import errors
 from nearkin.answers import Answer
-from nearkin.api import Api, Event, add_events
+from nearkin.api import Api, Event, add_events, request_for
 from nearkin.progress import Progress, silent
 from nearkin.settings import Settings
 from nearkin.v1 import ingest_pb2, ingest_pb2_grpc, recommend_pb2, recommend_pb2_grpc
@@ -89,7 +89,7 @@ class Client(Api[Answer, list[Answer], int]):
             raise self._connection.explain(rpc, error) from None
 
     def status(self, after: int = 0) -> recommend_pb2.StatusResponse:
-        return self._call("Status", recommend_pb2.StatusRequest(after=after), _status)
+        return self._call("Status", request_for("Status", after=after), _status)
 
     def write_stream(self, batches: Iterable[Iterable[Event]]) -> Iterator[int]:
         """Send batches without waiting for each answer, and yield their positions in order."""
@@ -107,13 +107,15 @@ class Client(Api[Answer, list[Answer], int]):
         if failures:
             raise failures[0]
 
-    def import_file(self, path: str | os.PathLike[str], *, progress: Progress = silent, **options: str) -> int:
+    def import_file(self, path: str | os.PathLike[str], *, progress: Progress = silent, **options: Any) -> int:
         """Store a file's rows, and give the last position. docs/files.md describes the options."""
         from nearkin.files.options import FileOptions
         from nearkin.files.ratings import read_ratings
 
-        scale = Settings.load(scale=options.pop("scale", None)).declared_scale()
-        return self.import_batch(read_ratings(path, FileOptions(**options), scale, progress).batch, progress)
+        how = FileOptions.take_from(options)
+        return self.import_batch(
+            read_ratings(path, how, Settings.load(**options).declared_scale(), progress).batch, progress
+        )
 
     def import_batch(self, batch: "Batch", progress: Progress = silent) -> int:
         from nearkin.model.messages import import_requests
@@ -122,9 +124,9 @@ class Client(Api[Answer, list[Answer], int]):
         for request in import_requests(batch):
             try:
                 position = self._call("Import", request, lambda response: int(response.position))
-            except errors.NearkinError as error:
+            except (errors.NearkinError, KeyboardInterrupt) as error:
                 outcome = f"the first {stored:,} of {len(batch):,} rows are stored" if stored else "no row is confirmed"
-                raise type(error)(f"{error} ({outcome}; importing again is safe)") from None
+                raise type(error)(f"{str(error) or 'interrupted'} ({outcome}; importing again is safe)") from None
             stored += len(request.kinds)
             progress("Storing", stored / len(batch))
         return position
@@ -160,7 +162,7 @@ class AsyncClient(Api[Awaitable[Answer], Awaitable[list[Answer]], Awaitable[int]
             return convert(await call(request, timeout=self._connection.timeout))
 
     async def status(self, after: int = 0) -> recommend_pb2.StatusResponse:
-        return await self._call("Status", recommend_pb2.StatusRequest(after=after), _status)
+        return await self._call("Status", request_for("Status", after=after), _status)
 
     async def write_stream(self, batches: AsyncIterable[Iterable[Event]]) -> AsyncIterator[int]:
         """Send batches without waiting for each answer, and yield their positions in order."""

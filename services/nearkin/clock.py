@@ -14,3 +14,10 @@ def stamps(count: int) -> range:
         first = max(_last + 1, time.time_ns() // 1000)
         _last = first + count - 1
     return range(first, first + count)
+
+
+def catch_up() -> None:
+    """Wait until the clock has passed every stamp, so that whatever happens next, in any process, is later."""
+    ahead = (_last + 1) / 10**6 - time.time()
+    if 0 < ahead < 1:  # any more, and the clock was set back
+        time.sleep(ahead)

@@ -2,14 +2,15 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from nearkin.answers import Answer
 from nearkin.api import Api
+from nearkin.errors import DeadlineError
 from nearkin.files.options import FileOptions
 from nearkin.model.dataset import Dataset
 from nearkin.model.events import Batch
@@ -22,14 +23,15 @@ from nearkin.progress import Progress, silent
 from nearkin.settings import Settings
 from nearkin.v1 import ingest_pb2, recommend_pb2
 
-# With more pairs of co-raters than this, building all users' lists takes over a second or so.
-_CHEAP_BUILD = 2e9
+# In units of one row of a whole build: what a call to compute rows on demand costs, and each row in it.
+_COST_OF_CALL = 30
+_COST_OF_ROW = 2
 
 
 class Recommender(Api[Answer, list[Answer], int]):
     """Gives the services' answers for the same data and settings. Safe to share between threads.
 
-    Lists are built when a query first needs them, and brought up to date by the first query after a write.
+    A kind of list is built once queries need it enough, and brought up to date by the first of them after a write.
     """
 
     def __init__(self, settings: Settings | None = None, progress: Progress = silent, **changes: Any) -> None:
@@ -39,18 +41,17 @@ class Recommender(Api[Answer, list[Answer], int]):
         self._lock = threading.Lock()
         self._model = Model(Methods(self._settings, builds_any=True), Dataset(), {})
         self._outdated: dict[ListSpec, Lists] = {}
+        self._spent: Counter[ListSpec] = Counter()
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
         """Keywords are settings, or the file options of docs/files.md."""
         from nearkin.files.ratings import read_ratings
 
-        names = options.keys() & {field.name for field in fields(FileOptions)}
-        how = FileOptions(**{name: None if (value := options.pop(name)) is None else str(value) for name in names})
+        how = FileOptions.take_from(options)
         recommender = cls(**options)
-        recommender.import_batch(
-            read_ratings(path, how, recommender._settings.declared_scale(), recommender._progress).batch
-        )
+        scale, progress = recommender._settings.declared_scale(), recommender._progress
+        recommender.import_batch(read_ratings(path, how, scale, progress).batch)
         return recommender
 
     @classmethod
@@ -84,21 +85,23 @@ class Recommender(Api[Answer, list[Answer], int]):
             position = self.import_batch(batch_of_events(request.events, self._settings.declared_scale()))
             return convert(ingest_pb2.WriteResponse(position=position))
         model = self._model
-        if not model.holds(query := parse(request, model.methods, model.data)):
+        if request.after > model.data.position:
+            raise DeadlineError(f"position {request.after} is beyond the last write, {model.data.position}")
+        if not model.is_quick(query := parse(request, model.methods, model.data)):
             with self._lock:
                 query = parse(request, self._model.methods, self._model.data)
                 model = self._model = self._with_lists(self._model, query)
         return convert(getattr(recommend_pb2, f"{rpc}Response").FromString(model.answer(query)))
 
     def _with_lists(self, model: Model, query: Query) -> Model:
-        data, threads, lists = model.data, model.methods.threads, dict(model.lists)
+        """Rows are left to be computed on demand until that has cost as much as building them all would."""
+        lists = dict(model.lists)
         for term in query.method.terms:
-            spec = term.spec
-            if term.reads_many_rows or (spec.k == self._settings.k and data.pairs(spec.side) <= _CHEAP_BUILD):
-                base = lists.get(spec) or self._outdated.get(spec) or Lists.empty(spec)
-                lists[spec] = base.refreshed(data, threads, self._progress)
-            else:
-                base = lists.get(spec) or Lists.empty(spec)
-                lists[spec] = base.with_rows(data, query.subjects, threads, self._progress)
-            self._outdated.pop(spec, None)
-        return Model(model.methods, data, lists)
+            if (spec := term.spec) in lists or spec.k != self._settings.k:
+                continue
+            self._spent[spec] += _COST_OF_CALL + _COST_OF_ROW * len(query.subjects)
+            if term.reads_many_rows or spec in self._outdated or self._spent[spec] >= model.data.native.size(spec.side):
+                base = self._outdated.get(spec) or Lists.empty(spec)
+                lists[spec] = base.refreshed(model.data, model.methods.threads, self._progress)
+                self._outdated.pop(spec, None)
+        return Model(model.methods, model.data, lists)

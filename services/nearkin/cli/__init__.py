@@ -34,8 +34,8 @@ def main() -> None:
         _fail(str(error), 1)
     except MemoryError:
         _fail("out of memory", 1)
-    except click.Abort:
-        _fail("interrupted", 130)
+    except click.Abort as error:
+        _fail(str(error.__cause__ or "") or "interrupted", 130)
 
 
 def _fail(message: str, code: int) -> None:

@@ -40,16 +40,16 @@ def wait_until_served(client: Client, position: int) -> None:
             except NearkinError as error:
                 raise type(error)(f"the rows are stored, but {error}") from None
             behind = [each for each in state.lists if each.position < position]
-            if not behind:
+            if not (behind or state.problems):
                 return
             now, items_behind = time.monotonic(), [each for each in behind if each.name.startswith("item-")]
-            items_waited_until = now if items_behind else items_waited_until
             well_at = well_at if state.problems else now
             if now - well_at > _PATIENCE_FOR_PROBLEMS:
                 raise SetupError(f"the rows are stored, but {state.problems[0]}")
+            items_waited_until = now if items_behind or state.problems else items_waited_until
             if now - items_waited_until > _PATIENCE_FOR_USER_LISTS:
                 break
-            awaited = (items_behind or behind)[0]
-            progress(f"Building {awaited.name}", awaited.progress)
+            for awaited in (items_behind or behind)[:1]:
+                progress(f"Building {awaited.name}", awaited.progress)
             time.sleep(0.05)
     note("item lists are served; user lists are still being built, and `nearkin status` shows how far they are")

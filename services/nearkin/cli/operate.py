@@ -8,6 +8,7 @@ import click
 
 from nearkin.cli import options
 from nearkin.cli.output import message_fields, print_json, print_table, printable, showing_progress
+from nearkin.files.options import FileOptions
 
 if TYPE_CHECKING:
     from nearkin.v1.recommend_pb2 import StatusResponse
@@ -24,7 +25,7 @@ def up(file: str | None, data_dir: str, **flags: Any) -> None:
     """Run the three services on a private Redis, and import FILE. Ctrl-C stops them."""
     from nearkin.cli.up import run
 
-    run(file, options.take_file_options(flags), Path(data_dir), options.take_settings(flags))
+    run(file, FileOptions.take_from(flags), Path(data_dir), options.take_settings(flags))
 
 
 @click.command()
@@ -46,21 +47,21 @@ def import_(file: str, no_wait: bool, **flags: Any) -> None:
     from nearkin.cli import importing
     from nearkin.client import Client
 
-    how, settings = options.take_file_options(flags), options.take_settings(flags)
+    how, settings = FileOptions.take_from(flags), options.take_settings(flags)
     with Client(settings.recommend_address, settings.ingest_address) as client:
         position = importing.store(client, importing.read(file, how, settings))
         if not no_wait:
             importing.wait_until_served(client, position)
 
 
-@click.command(context_settings={"ignore_unknown_options": True})  # so that -1 is a rating
+@click.command()
 @click.argument("user")
 @click.argument("item")
 @click.argument("rating", type=float)
 @options.json_flag
 @options.setting_flags("ingest_address")
 def rate(user: str, item: str, rating: float, as_json: bool, **flags: Any) -> None:
-    """Store one rating, and print the position to give to --after."""
+    """Store one rating, and print the position to give to --after. Put -- before a negative RATING."""
     from nearkin.client import Client
 
     with Client(ingest=options.take_settings(flags).ingest_address) as client:

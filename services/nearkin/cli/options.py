@@ -49,9 +49,5 @@ def take_settings(flags: dict[str, Any], names: tuple[str, ...] = EVERY_SETTING)
     return Settings.load(flags.pop("config"), **{name: flags.pop(name) for name in names if name in flags})
 
 
-def take_file_options(flags: dict[str, Any]) -> FileOptions:
-    return FileOptions(**{field.name: flags.pop(field.name) for field in fields(FileOptions)})
-
-
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")

@@ -63,7 +63,7 @@ def popular(**flags: Any) -> None:
 def _ask(call: str, heading: str, flags: dict[str, Any]) -> None:
     path, as_json = flags.pop("path"), flags.pop("as_json")
     is_local = any(flags[name] is not None for name in options.MODEL)
-    how, settings = options.take_file_options(flags), options.take_settings(flags, _SETTINGS)
+    how, settings = FileOptions.take_from(flags), options.take_settings(flags, _SETTINGS)
     arguments = {name: value for name, value in flags.items() if value is not None}
     if path is None:
         if is_local or how != FileOptions():

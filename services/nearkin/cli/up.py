@@ -27,7 +27,7 @@ def run(file: str | None, how: FileOptions, directory: Path, settings: Settings)
     redis_server()
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with ExitStack() as stack:
         # A wrong file is refused before anything starts.
         batch = importing.read(file, how, settings) if file else None
         children = _start(stack, directory, settings)
@@ -41,8 +41,9 @@ def run(file: str | None, how: FileOptions, directory: Path, settings: Settings)
             del batch
             importing.wait_until_served(client, position)
         addresses = f"recommend on {settings.recommend_address}, ingest on {settings.ingest_address}"
-        click.echo(f"Nearkin is ready: {addresses}. Ctrl-C stops it.")
-        _supervise(children)
+        with suppress(KeyboardInterrupt):
+            click.echo(f"Nearkin is ready: {addresses}. Ctrl-C stops it.")
+            _supervise(children)
 
 
 def _stop(number: int, frame: object) -> None:

@@ -1,6 +1,7 @@
 """What a user can say about a file. `--help` imports this, so it stays on the standard library."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from nearkin.errors import InvalidInputError, quoted
 
@@ -29,6 +30,12 @@ class FileOptions:
     date_order: str | None = field(default=None, metadata=_choice("date_order", "How to read a date like 01/02/03."))
     decimal: str | None = field(default=None, metadata=_choice("decimal", "The decimal mark in a number like 1,234."))
     encoding: str | None = field(default=None, metadata=_about("NAME", "The text encoding, such as cp1251."))
+
+    @classmethod
+    def take_from(cls, keywords: dict[str, Any]) -> Self:
+        """The file options among `keywords`, which lose them. A number stands for its text."""
+        given = {field.name: keywords.pop(field.name, None) for field in fields(cls)}
+        return cls(**{name: str(value) for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -6,7 +6,7 @@ from functools import partial
 
 from prometheus_client import Counter
 
-from nearkin import limits
+from nearkin import clock, limits
 from nearkin.errors import InvalidInputError
 from nearkin.model.events import Batch
 from nearkin.model.messages import batch_of_events, batch_of_import
@@ -52,14 +52,15 @@ class Ingest:
 
     def _store(self, make: Callable[[], Batch], size: int, limit: int) -> int:
         try:
-            if not 0 < size <= limit:
-                raise InvalidInputError(f"events: a batch must have 1 to {limit:,}, not {size:,}")
+            if size > limit:
+                raise InvalidInputError(f"events: a batch may have at most {limit:,}, not {size:,}")
             batch = make()
         except InvalidInputError:
             _REFUSED.inc(size)
             raise
         position = self._log.append(batch)
         _STORED.inc(size)
+        clock.catch_up()
         return position
 
 

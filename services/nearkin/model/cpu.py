@@ -25,9 +25,9 @@ def use_instruction_set(name: str) -> None:
 def thread_count(wanted: int | None = None) -> int:
     """`wanted`, or as many threads as the affinity mask and the cgroup's quota allow."""
     if wanted is not None:
-        if not 1 <= wanted <= 1024:
+        if wanted not in range(1, 1025):
             raise InvalidInputError(f"threads must be from 1 to 1024, not {wanted}")
-        return wanted
+        return int(wanted)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _own_quota() or cores)
 

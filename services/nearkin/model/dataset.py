@@ -38,10 +38,6 @@ class Dataset:
         """The users or items that have a rating or an interaction."""
         return int(np.count_nonzero(self.native.degrees(side)))
 
-    def pairs(self, side: Side) -> float:
-        """The products that comparing all rows of a side takes."""
-        return float(np.square(self.native.degrees(Side.item if side == Side.user else Side.user)).sum())
-
     def applied(self, batches: Iterable[Batch], position: int, threads: int) -> "Dataset":
         """The next version. It does not depend on how the log's entries are grouped into calls."""
         sources, ranked = list(self.sources), []

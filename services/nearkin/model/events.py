@@ -79,6 +79,8 @@ def check(batch: Batch, scale: Scale | None = None) -> None:
     """Raise InvalidEventError if any event may not be stored."""
     if len({len(getattr(batch, name)) for name in COLUMN_TYPES}) > 1:
         raise InvalidInputError("the columns differ in length")
+    if not len(batch):
+        raise InvalidInputError("there are no events")
     if (event := _first(batch.kinds > max(Kind))) is not None:
         raise InvalidEventError(event, "kind", f"{batch.kinds[event]} is unknown")
     _check_ids("user_id", batch.user_ids, batch.users)

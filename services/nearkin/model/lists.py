@@ -69,6 +69,11 @@ class Lists:
     def empty(cls, spec: ListSpec) -> Self:
         return cls(spec, _native.Lists(spec.side, spec.similarity.native, spec.similarity.shrinkage, spec.k))
 
+    @classmethod
+    def of_rows(cls, spec: ListSpec, data: Dataset, ids: Sequence[str], threads: int) -> Self:
+        """Lists with only the rows of `ids` built."""
+        return cls(spec, cls.empty(spec).native.with_rows(data.native, ids, threads, lambda share: None))
+
     @property
     def position(self) -> int:
         return self.native.position
@@ -80,10 +85,6 @@ class Lists:
     def refreshed(self, data: Dataset, threads: int, progress: Progress = silent) -> "Lists":
         """Equal to a rebuild from `data`, at the cost of what has changed since these lists' position."""
         return Lists(self.spec, self.native.refreshed(data.native, threads, self._poll(progress)))
-
-    def with_rows(self, data: Dataset, ids: Sequence[str], threads: int, progress: Progress = silent) -> "Lists":
-        """With the rows of `ids` built, and no others. Rows that are built already must come from the same data."""
-        return Lists(self.spec, self.native.with_rows(data.native, ids, threads, self._poll(progress)))
 
     def parts_since(self, base: "Lists") -> Iterator[Columns]:
         """The difference from `base`, a little at a time."""

@@ -37,11 +37,6 @@ class Model:
         """Whether `answer` computes no list."""
         return self._maintained_ranker(query) is not None
 
-    def holds(self, query: Query) -> bool:
-        """Whether every list that the query reads is here."""
-        ranker = self._maintained_ranker(query)
-        return ranker is not None and ranker.has_rows(query.subjects)
-
     def answer(self, query: Query) -> bytes:
         """The serialised response. The subjects' own lists are computed on demand if they are not here."""
         method, subjects, count, exclude, is_batch = query
@@ -63,12 +58,14 @@ class Model:
             ranker = self._ranker(method, self.lists)
             if len(self._rankers) < _RANKERS_KEPT:
                 self._rankers[method] = ranker
-        # The blend makes do without a user's list that the worker has yet to build.
-        return ranker if method.blended or ranker.has_rows(query.subjects) else None
+        # Recommendations make do without a list that the worker has yet to build, since fill can stand in for it.
+        return None if method.similar_side and not ranker.has_row(query.subjects[0]) else ranker
 
     def _on_demand(self, query: Query) -> dict[ListSpec, Lists]:
-        specs = (term.spec for term in query.method.terms)
-        return {spec: Lists.empty(spec).with_rows(self.data, query.subjects, self.methods.threads) for spec in specs}
+        lists = {} if query.method.similar_side else dict(self.lists)
+        for spec in {term.spec for term in query.method.terms} - lists.keys():
+            lists[spec] = Lists.of_rows(spec, self.data, query.subjects, self.methods.threads)
+        return lists
 
     def _ranker(self, method: Method, lists: Mapping[ListSpec, Lists]) -> Ranker:
         terms = [(term.signal, lists[term.spec].native, term.weight) for term in method.terms]

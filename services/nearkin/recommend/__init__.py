@@ -16,7 +16,7 @@ from nearkin.model.lists import ListSpec
 from nearkin.model.methods import Methods
 from nearkin.model.model import Model
 from nearkin.model.queries import Query, parse
-from nearkin.recommend.replica import Replica
+from nearkin.recommend.replica import EMPTIED, Replica
 from nearkin.recommend.status import status
 from nearkin.runtime.rpc import Context, Endpoint
 from nearkin.runtime.service import run_service
@@ -96,6 +96,8 @@ class Recommend:
 
     async def _reach(self, position: int, specs: Callable[[Model], list[ListSpec]], context: Context) -> Model:
         """The first model whose data and whose lists of `specs` reflect `position`."""
+        if position and self.replica.is_orphaned:  # the position is one of another log
+            raise SetupError(EMPTIED)
         remaining = context.time_remaining()
         # Just short of the caller's deadline, so that the caller learns what was waited for.
         seconds = limits.SECONDS_WAITING if remaining is None else min(limits.SECONDS_WAITING, 0.95 * remaining)
@@ -112,8 +114,8 @@ class Recommend:
 
 def _check_size(query: Query, model: Model) -> None:
     users = len(query.subjects)
-    if not 0 < users <= limits.USERS_PER_BATCH:
-        raise InvalidInputError(f"user_ids must have 1 to {limits.USERS_PER_BATCH:,} users, not {users:,}")
+    if users > limits.USERS_PER_BATCH:
+        raise InvalidInputError(f"user_ids may have at most {limits.USERS_PER_BATCH:,} users, not {users:,}")
     if users * query.count > limits.RESULTS_PER_BATCH:
         raise InvalidInputError(
             f"a batch may ask for {limits.RESULTS_PER_BATCH:,} results, not {users * query.count:,}"

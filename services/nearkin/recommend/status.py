@@ -38,6 +38,7 @@ def status(replica: Replica, store: Store) -> pb.StatusResponse:
     if worker is None:
         response.problems.append("no worker is at work, so the lists do not change; start `nearkin serve worker`")
         return response
+    response.problems.extend(worker.problems)
     response.worker_instruction_set = worker.instruction_set
     for each in response.lists:
         each.progress = worker.progress.get(each.name, 0)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from nearkin.errors import OverloadedError, UnavailableError
@@ -11,6 +12,7 @@ from nearkin.model import cpu
 
 _logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
+_RETRY_SECONDS_WHEN_FULL = 5
 _REST_PER_WORK = 15
 
 
@@ -26,6 +28,7 @@ class Crew:
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self._errors: list[BaseException] = []
+        self._troubles: dict[str, str] = {}
         self.changed = threading.Condition()  # guards what the steps share; notify it after each change
 
     def repeat(self, name: str, step: Callable[[], None], *, niceness: int = 0, rest: float = 0) -> None:
@@ -40,7 +43,7 @@ class Crew:
             try:
                 while not self._stop.is_set():
                     started = time.thread_time()
-                    retrying(step, self._stop)
+                    retrying(step, self._stop, partial(self._troubles.__setitem__, name))
                     self._stop.wait(min(rest, _REST_PER_WORK * (time.thread_time() - started)))
             except StoppedError:
                 pass
@@ -60,10 +63,15 @@ class Crew:
         self._stop.wait(seconds)
         self.check()
 
-    def wait_for(self, condition: Callable[[], bool]) -> None:
+    def wait_for(self, condition: Callable[[], bool], seconds: float | None = None) -> bool:
         with self.changed:
-            self.changed.wait_for(lambda: condition() or self._stop.is_set())
+            is_met = self.changed.wait_for(lambda: condition() or self._stop.is_set(), seconds)
         self.check()
+        return is_met
+
+    def troubles(self) -> list[tuple[str, str]]:
+        """The name of each step that is being tried again, and why."""
+        return [(name, why) for name, why in self._troubles.copy().items() if why]
 
     def join(self) -> None:
         """Wait for the service to stop or a step to fail."""
@@ -83,8 +91,8 @@ class Crew:
             raise self._errors[0]
 
 
-def retrying(step: Callable[[], None], stop: threading.Event) -> None:
-    """Run `step` until it gets past an unavailable or full Redis. Each outage is logged once."""
+def retrying(step: Callable[[], None], stop: threading.Event, note: Callable[[str], None] = lambda why: None) -> None:
+    """Run `step` until it gets past an unavailable or full Redis. `note` is told why it has not, and then ""."""
     failed = False
     while True:
         try:
@@ -93,9 +101,11 @@ def retrying(step: Callable[[], None], stop: threading.Event) -> None:
             if not failed:
                 _logger.warning("%s; trying again", error)
             failed = True
-            if stop.wait(_RETRY_SECONDS):
+            note(str(error))
+            if stop.wait(_RETRY_SECONDS_WHEN_FULL if isinstance(error, OverloadedError) else _RETRY_SECONDS):
                 raise StoppedError from None
         else:
             if failed:
                 _logger.info("Redis is back")
+                note("")
             return

@@ -3,8 +3,9 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
-from nearkin.errors import DamagedDataError
+from nearkin.errors import DamagedDataError, NearkinError
 from nearkin.model.dataset import Dataset
 from nearkin.model.lists import Lists, ListSpec
 from nearkin.store import codec
@@ -21,18 +22,20 @@ _LEAST_BYTES_REPLAYED = 1_000_000
 # Records outlive a newer snapshot by this long, so that a reader who is a little behind need not start over.
 _GRACE_MILLISECONDS = 5_000
 _PARTS_AT_ONCE = 16
+_COMPLAINT_SECONDS = 3600
 
 
 class Cache:
     """One process's copy of one kind of list, and the record that it equals."""
 
     def __init__(self, store: Store, spec: ListSpec) -> None:
-        self._shelf = _shelf(store, spec.name)
+        self._store, self._shelf = store, _shelf(store, spec.name)
+        self._complaint = f"{self._shelf.key}:complaint"  # the last record of a chain that a reader could not follow
         self.lists = Lists.empty(spec)
         self._head: Record | None = None  # None if the copy equals no record
         self._seen = ""  # the id of the last record read
-        self.has_looked = False
-        self._snapshot_bytes = self._patch_bytes = 0
+        self._snapshot = Record(origin="", position=0, id="0-0")
+        self._patch_bytes = 0
 
     @property
     def is_published(self) -> bool:
@@ -55,11 +58,18 @@ class Cache:
 
         # A snapshot that follows a patch holds the same lists, so readers who have the patch skip it.
         head = put(self.lists, is_whole=False) if head and 2 * self.lists.size >= lists.size else None
-        if head is None or self._patch_bytes > max(self._snapshot_bytes / 2, _LEAST_BYTES_REPLAYED):
+        if head is None or self._patch_bytes > max(self._snapshot.bytes / 2, _LEAST_BYTES_REPLAYED):
             head = put(Lists.empty(lists.spec), is_whole=True)
-            self._shelf.drop_before(lease, str(int(head.id.partition("-")[0]) - _GRACE_MILLISECONDS))
+            self._shelf.drop_before(lease, str(_order(head.id)[0] - _GRACE_MILLISECONDS))
         self.lists, self._head = lists, head
         return written
+
+    def check_readers(self) -> None:
+        """Make the next `publish` a snapshot if the cache is gone, or a reader could not follow it."""
+        with self._store.redis() as client:
+            complaint, exists = client.getdel(self._complaint), client.exists(self._shelf.key)
+        if not exists or (complaint and _order(complaint.decode()) >= _order(self._snapshot.id)):
+            self._head = None
 
     def follow(self, fold_at: Callable[[int], Fold], wait: float) -> bool:
         """Take in what has been published, waiting up to `wait` seconds for it. True if there was something.
@@ -72,12 +82,13 @@ class Cache:
             try:
                 self._replay([record for record in records if record.origin == fold.cursor.origin], fold.data)
             except (DamagedDataError, DroppedError) as error:
-                # Lists can be rebuilt, so damage here is not fatal. The next snapshot mends it.
+                # Lists can be rebuilt, so damage here is not fatal. The worker answers with a snapshot.
                 if self._head or not self._seen:
                     _logger.warning("%s needs a new snapshot: %s", self.lists.spec.name, error)
                 self._head = None
+                with suppress(NearkinError), self._store.redis() as client:
+                    client.set(self._complaint, records[-1].id, ex=_COMPLAINT_SECONDS)
             self._seen = records[-1].id
-        self.has_looked = True
         return bool(records)
 
     def _replay(self, records: list[Record], data: Dataset) -> None:
@@ -105,7 +116,7 @@ class Cache:
 
     def _count(self, record: Record) -> None:
         if record.is_whole:
-            self._snapshot_bytes, self._patch_bytes = record.bytes, 0
+            self._snapshot, self._patch_bytes = record, 0
         else:
             self._patch_bytes += record.bytes + _BYTES_PER_PATCH
 
@@ -117,6 +128,10 @@ def keep_only(store: Store, lease: Lease, specs: Iterable[ListSpec]) -> None:
     for name in {name.decode() for name in lease.run("SMEMBERS", key)} - wanted:
         _shelf(store, name).drop_before(lease, None)
         lease.run("SREM", key, name)
+
+
+def _order(record_id: str) -> list[int]:
+    return [int(part) for part in record_id.split("-") if part.isdecimal()]
 
 
 def _shelf(store: Store, name: str) -> Shelf:

@@ -23,7 +23,7 @@ class Checkpoints:
         self.sound: Record | None = None  # the newest that this process has written or read whole
 
     def latest(self) -> Record | None:
-        return next(reversed(self._shelf.records()), None)
+        return next(reversed(self._records()), None)
 
     def write(self, lease: Lease, fold: Fold, between_parts: Callable[[], None] = lambda: None) -> None:
         cursor = fold.cursor
@@ -42,7 +42,7 @@ class Checkpoints:
     def load(self, threads: int) -> Fold:
         """The newest sound checkpoint with the log after it. Raises DamagedDataError if that cannot be had."""
         while True:
-            records, problems = self._shelf.records(), []
+            records, problems = self._records(), []
             for record in [*reversed(records), None]:
                 try:
                     fold = self._caught_up(self._restore(record, threads), threads)
@@ -54,8 +54,11 @@ class Checkpoints:
                     self.sound = record
                     return fold
             # The worker may have written and trimmed meanwhile.
-            if records == self._shelf.records():
+            if records == self._records():
                 raise DamagedDataError(f"{problems[0]}; restore Redis from a backup")
+
+    def _records(self) -> list[Record]:
+        return [record for record in self._shelf.records() if record.origin]
 
     def _restore(self, record: Record | None, threads: int) -> Fold:
         if record is None:

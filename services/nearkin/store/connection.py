@@ -9,7 +9,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from nearkin.errors import InvalidInputError, OverloadedError, SetupError, UnavailableError
+from nearkin.errors import InvalidInputError, OverloadedError, UnavailableError
 from nearkin.settings import Settings
 
 StreamEntry: TypeAlias = tuple[bytes, dict[bytes, bytes]]
@@ -33,8 +33,12 @@ class Store:
                 socket_timeout=_TIMEOUT_SECONDS,
                 socket_connect_timeout=2,
             )
-        except ValueError:
-            raise InvalidInputError("setting redis_url is not a redis://, rediss:// or unix:// URL") from None
+            pool = self._client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # does not connect, but checks the URL's options
+        except (ValueError, TypeError, redis.RedisError):
+            raise InvalidInputError(
+                "setting redis_url is not a redis://, rediss:// or unix:// URL with known options"
+            ) from None
 
     def key(self, name: str) -> str:
         """The braces put these keys in one Cluster slot, so that a script can use several."""
@@ -50,7 +54,7 @@ class Store:
         try:
             yield self._client
         except (redis.AuthenticationError, redis.exceptions.NoPermissionError) as error:
-            raise SetupError(f"Redis refused the credentials in NEARKIN_REDIS_URL: {error}") from None
+            raise UnavailableError(f"Redis refused the credentials in NEARKIN_REDIS_URL: {error}") from None
         except redis.exceptions.OutOfMemoryError:
             raise OverloadedError("Redis is full; raise its maxmemory") from None
         except redis.RedisError as error:

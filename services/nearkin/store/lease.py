@@ -20,21 +20,22 @@ class Report(msgspec.Struct):
 
     instruction_set: str
     progress: dict[str, float]  # for each list that it maintains, the share done of the current update
+    problems: list[str] = []
 
 
 class Lease:
     """One tenure. The owner is random, not a counter, since counters repeat after a failover."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, report: Report) -> None:
+        self._store, self.report = store, report
         self._key = store.key("lease")
         self._owner = secrets.token_hex(16)
 
-    def take(self, report: Report) -> bool:
-        return self._hold(report, may_take=True)
+    def take(self) -> bool:
+        return self._hold(may_take=True)
 
-    def renew(self, report: Report) -> None:
-        if not self._hold(report, may_take=False):
+    def renew(self) -> None:
+        if not self._hold(may_take=False):
             raise LostLeaseError("the lease ran out")
 
     def release(self) -> None:
@@ -47,8 +48,8 @@ class Lease:
             raise LostLeaseError("the lease ran out")
         return reply
 
-    def _hold(self, report: Report, *, may_take: bool) -> bool:
-        arguments = [self._owner, int(may_take), SECONDS * 1000, msgspec.json.encode(report)]
+    def _hold(self, *, may_take: bool) -> bool:
+        arguments = [self._owner, int(may_take), SECONDS * 1000, msgspec.json.encode(self.report)]
         return bool(self._store.script("hold", [self._key], arguments)[0])
 
 

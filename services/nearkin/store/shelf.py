@@ -1,21 +1,24 @@
 """Large values in Redis: chunks first, and then a small record in a stream, which alone makes them visible."""
 
+import logging
 import secrets
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
 
+from nearkin.errors import DamagedDataError, OverloadedError
 from nearkin.model.dataset import Columns
 from nearkin.store import codec
 from nearkin.store.connection import Store, StreamEntry
 from nearkin.store.lease import Lease
 
+_logger = logging.getLogger(__name__)
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
-    format: Annotated[int, msgspec.Meta(le=codec.FORMAT)] = codec.FORMAT
+    format: int = codec.FORMAT
     origin: str  # of the log that it was made from
     position: _Count
     is_whole: bool = True  # if not, it is a difference from `base`
@@ -41,12 +44,16 @@ class Shelf:
 
     def put(self, lease: Lease, record: Record, parts: Iterable[Columns]) -> Record:
         token, chunks, size = secrets.token_hex(8), 0, 0
-        for part in parts:
-            stored = codec.encode(part)
-            with self._store.redis() as client, client.pipeline(transaction=False) as pipeline:
-                pipeline.hset(self._written, token, chunks + 1).set(self._store.chunk_key(token, chunks), stored)
-                pipeline.execute()
-            chunks, size = chunks + 1, size + len(stored)
+        try:
+            for part in parts:
+                stored, chunks = codec.encode(part), chunks + 1
+                with self._store.redis() as client, client.pipeline(transaction=False) as pipeline:
+                    pipeline.hset(self._written, token, chunks).set(self._store.chunk_key(token, chunks - 1), stored)
+                    pipeline.execute()
+                size += len(stored)
+        except OverloadedError:  # what was written would only keep Redis full
+            self._unlink({token: chunks})
+            raise
         record = msgspec.structs.replace(record, token=token, chunks=chunks, bytes=size)
         entry_id = lease.run("XADD", self.key, "*", "record", msgspec.json.encode(record))
         return msgspec.structs.replace(record, id=entry_id.decode())
@@ -72,14 +79,24 @@ class Shelf:
             written: dict[bytes, Any] = client.hgetall(self._written)
         lease.run("XTRIM", self.key, "MINID", first_kept) if first_kept else lease.run("DEL", self.key)
         kept = {record.token for record in self.records()}
+        self._unlink({token.decode(): int(chunks) for token, chunks in written.items() if token.decode() not in kept})
+
+    def _unlink(self, written: dict[str, int]) -> None:
         with self._store.redis() as client, client.pipeline(transaction=False) as pipeline:
             for token, chunks in written.items():
-                if token.decode() not in kept:
-                    for number in range(int(chunks)):
-                        pipeline.unlink(self._store.chunk_key(token.decode(), number))
-                    pipeline.hdel(self._written, token)
+                for number in range(chunks):
+                    pipeline.unlink(self._store.chunk_key(token, number))
+                pipeline.hdel(self._written, token)
             pipeline.execute()
 
     def _record(self, entry: StreamEntry) -> Record:
-        with codec.reading(f"record {entry[0].decode()} of {self.name}"):
-            return msgspec.structs.replace(msgspec.json.decode(entry[1][b"record"], type=Record), id=entry[0].decode())
+        """One that cannot be read belongs to no log, so that readers pass over it as they do a foreign one."""
+        entry_id = entry[0].decode()
+        try:
+            record = msgspec.json.decode(entry[1].get(b"record", b""), type=Record)
+        except msgspec.DecodeError:
+            _logger.warning("record %s of %s is damaged", entry_id, self.name)
+            record = Record(origin="", position=0)
+        if record.format > codec.FORMAT:
+            raise DamagedDataError(f"{self.name} has format {record.format}, which needs a newer Nearkin")
+        return msgspec.structs.replace(record, id=entry_id)

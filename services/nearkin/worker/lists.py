@@ -1,0 +1,57 @@
+"""Keeping one kind of list current in the cache."""
+
+import time
+from collections.abc import Callable
+
+from prometheus_client import Counter, Histogram
+
+from nearkin.model.lists import Lists
+from nearkin.model.methods import Methods
+from nearkin.runtime import metrics
+from nearkin.runtime.crew import Crew
+from nearkin.store.cache import Cache
+from nearkin.store.lease import Lease
+from nearkin.store.log import Fold
+
+_PUBLISHED = Counter("nearkin_published_bytes_total", "Bytes written to the neighbour cache.", ["list"])
+_UPDATE_SECONDS = Histogram(
+    "nearkin_list_update_duration_seconds",
+    "Time to bring a kind of list up to date and publish it.",
+    ["list"],
+    buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300),
+)
+
+
+class ListKeeper:
+    def __init__(self, cache: Cache, methods: Methods, lease: Lease, crew: Crew, newest: Callable[[], Fold]) -> None:
+        self._cache, self._methods, self._lease, self._crew, self._newest = cache, methods, lease, crew, newest
+        self._spec = cache.lists.spec
+        self._computed: Lists | None = None  # ahead of the cache's after a failure to publish
+
+    def step(self) -> None:
+        cache, name = self._cache, self._spec.name
+        self._crew.wait_for(self._is_wanted)
+        if self._computed is None:
+            cache.follow(lambda _: self._newest(), wait=0)
+            self._computed = cache.lists
+        cache.check_readers()
+        if not self._crew.wait_for(self._is_behind, seconds=1):
+            return
+
+        fold, started = self._newest(), time.monotonic()
+        self._computed = self._computed.refreshed(fold.data, self._methods.threads, self._note_progress)
+        _PUBLISHED.labels(name).inc(cache.publish(self._lease, self._computed, fold.cursor.origin))
+        self._lease.report.progress[name] = 0
+        metrics.note_lists(cache.lists)
+        _UPDATE_SECONDS.labels(name).observe(time.monotonic() - started)
+
+    def _is_wanted(self) -> bool:
+        return self._spec in self._methods.maintained(self._newest().data.is_rated)
+
+    def _is_behind(self) -> bool:
+        published = self._cache.lists.position if self._cache.is_published else 0
+        return self._is_wanted() and self._newest().data.position > published
+
+    def _note_progress(self, stage: str, share: float) -> None:
+        self._crew.check()
+        self._lease.report.progress[self._spec.name] = share
