@@ -93,10 +93,10 @@ class Replica:
         with Crew(life.stop) as crew:
             self._serve(crew)
             life.ready.set()
-            crew.repeat("log", partial(self._follow_log, crew), rest=0.05)
-            crew.repeat("retired", partial(self._free_retired, crew))
+            crew.repeat("log", partial(self._follow_log, crew), period=0.05)
+            crew.repeat("retired", partial(self._free_retired, crew), niceness=5)
             for cache in caches:
-                crew.repeat(cache.lists.spec.name, partial(self._follow_lists, crew, cache))
+                crew.repeat(cache.lists.spec.name, partial(self._follow_lists, crew, cache), niceness=5)
             crew.join()
 
     def _advanced(self, fold: Fold, wait: float) -> Fold:

@@ -31,11 +31,12 @@ class Crew:
         self._troubles: dict[str, str] = {}
         self.changed = threading.Condition()  # guards what the steps share; notify it after each change
 
-    def repeat(self, name: str, step: Callable[[], None], *, niceness: int = 0, rest: float = 0) -> None:
+    def repeat(self, name: str, step: Callable[[], None], *, niceness: int = 0, period: float = 0) -> None:
         """A step that finds Redis unavailable or full is tried again.
 
-        After each step the thread rests for several times the CPU time that it used, up to `rest` seconds. Steps have
-        a fixed cost, so under a steady stream that lets each cover more events, while a lone event waits for nothing.
+        After each step the thread rests for several times the CPU time that it used, but not beyond `period` seconds
+        in all. Steps have a fixed cost, so under a steady stream that lets each cover more events, while a lone event
+        waits for nothing.
         """
 
         def loop() -> None:
@@ -44,7 +45,8 @@ class Crew:
                 while not self._stop.is_set():
                     started = time.thread_time()
                     retrying(step, self._stop, partial(self._troubles.__setitem__, name))
-                    self._stop.wait(min(rest, _REST_PER_WORK * (time.thread_time() - started)))
+                    used = time.thread_time() - started
+                    self._stop.wait(min(period - used, _REST_PER_WORK * used))
             except StoppedError:
                 pass
             except BaseException as error:

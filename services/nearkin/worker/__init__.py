@@ -26,8 +26,8 @@ _logger = logging.getLogger(__name__)
 _LEASE_HELD = Gauge("nearkin_lease_held", "1 if this worker is the writer, 0 if it stands by.")
 
 # On a shared machine queries come first, then item lists, and user lists get what is left.
-_NICENESS = {Side.item: 5, Side.user: 15}
-_REST_SECONDS = {Side.item: 0.2, Side.user: 0.4}
+_NICENESS = {Side.item: 8, Side.user: 19}
+_PERIOD_SECONDS = {Side.item: 0.25, Side.user: 0.5}
 
 
 def serve(settings: Settings) -> None:
@@ -80,8 +80,8 @@ def _start_jobs(store: Store, methods: Methods, lease: Lease, crew: Crew) -> Non
         with crew.changed:
             crew.changed.notify_all()
 
-    crew.repeat("log", follow_log, rest=0.05)
+    crew.repeat("log", follow_log, period=0.05)
     crew.repeat("checkpoints", Checkpointer(checkpoints, lease, crew, lambda: fold).step, niceness=10)
     for spec in methods.ever_maintained():
         keeper = ListKeeper(Cache(store, spec), methods, lease, crew, lambda: fold)
-        crew.repeat(spec.name, keeper.step, niceness=_NICENESS[spec.side], rest=_REST_SECONDS[spec.side])
+        crew.repeat(spec.name, keeper.step, niceness=_NICENESS[spec.side], period=_PERIOD_SECONDS[spec.side])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from prometheus_client import Counter, Histogram
 
+from nearkin.model.dataset import Side
 from nearkin.model.lists import Lists
 from nearkin.model.methods import Methods
 from nearkin.runtime import metrics
@@ -39,7 +40,10 @@ class ListKeeper:
             return
 
         fold, started = self._newest(), time.monotonic()
-        self._computed = self._computed.refreshed(fold.data, self._methods.threads, self._note_progress)
+        # Updates of user lists can go on without a break, so they leave a core to item lists. A first build does not.
+        is_update = self._spec.side == Side.user and 2 * self._computed.size > fold.data.native.size(Side.user)
+        threads = max(1, self._methods.threads - is_update)
+        self._computed = self._computed.refreshed(fold.data, threads, self._note_progress)
         _PUBLISHED.labels(name).inc(cache.publish(self._lease, self._computed, fold.cursor.origin))
         self._lease.report.progress[name] = 0
         metrics.note_lists(cache.lists)
