@@ -50,12 +50,17 @@ def queries() -> Iterator[Figure]:
         theirs = peer.similar_items(item, 11)[1][1:]
         np.testing.assert_allclose([result.score for result in model.similar_items(item)], theirs, atol=1e-4)
 
-    times = interleaved(
-        {
-            "ours": lambda: [list(model.recommend(user, 10, "item-cosine")) for user in users],
-            "implicit": lambda: [peer.recommend(user, row, N=10) for user, row in zip(users, histories, strict=True)],
-        }
-    )
+    assert model.recommend(0, method="item-cosine")[0].source == "item-cosine"  # builds the lists, as `fit` did
+
+    def by_us() -> None:
+        for user in users:
+            list(model.recommend(user, 10, "item-cosine"))
+
+    def by_implicit() -> None:
+        for user, history in zip(users, histories, strict=True):
+            peer.recommend(user, history, N=10)
+
+    times = interleaved({"ours": by_us, "implicit": by_implicit})
     detail = f"{duration(times['ours'] / len(users))}; implicit {duration(times['implicit'] / len(users))}"
     yield Figure("one query in process, item-cosine, large", times["implicit"] / times["ours"], "x", detail, at_least=2)
 

@@ -1,6 +1,7 @@
 """Timing, and the figures that come of it."""
 
 import gc
+import random
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -31,11 +32,15 @@ class Figure:
 
 
 def interleaved(jobs: Mapping[str, Callable[[], object]], rounds: int = 3, seconds: float = 3) -> dict[str, float]:
-    """Each job's median time. They take turns, so that a noisy spell hits them all; quick ones get more rounds."""
+    """Each job's median time. Quick ones get more rounds.
+
+    They take turns, so that a noisy spell hits them all, and in a new order each round, since a job is slowed by the
+    one before it whose threads still spin.
+    """
     times: dict[str, list[float]] = {name: [] for name in jobs}
     deadline, done = time.monotonic() + seconds, 0
     while done < rounds or (time.monotonic() < deadline and done < 25):
-        for name, job in jobs.items():
+        for name, job in random.Random(done).sample(list(jobs.items()), len(jobs)):
             gc.collect()
             start = time.perf_counter()
             result = job()

@@ -91,7 +91,7 @@ def run() -> Iterator[Figure]:
         jobs = {**others, "cosine": partial(ours, rows), "pearson": partial(ours, rows, "pearson")}
         if "avx2" in cpu.instruction_sets():
             jobs["avx2"] = partial(ours, rows, "cosine", "avx2")
-        times = interleaved(jobs)
+        times = interleaved(jobs, seconds=8)
         fastest = min(others, key=times.__getitem__)
         counts = times[fastest] > WORTH_A_TARGET
 

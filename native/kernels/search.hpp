@@ -15,12 +15,12 @@ struct Costs {
   double scan;  // scatter: scoring one place in a scan of all
 };
 
-constexpr double offer_cost = 40;
+constexpr double offer_cost = 70;
 
 template <class M, class Lanes>
 constexpr Costs costs() {
   constexpr double narrow = line_bytes / vector_bytes, lanes = Lanes::width;
-  if (M::centred) return {(lanes == 64 ? 3 : 7) + 5 * narrow, 100 + 3.5 * lanes * narrow, 3.5, 8, 2.5 * narrow};
+  if (M::centred) return {(lanes == 64 ? 3 : 17) + 5 * narrow, 100 + 3.5 * lanes * narrow, 3.5, 8, 2.5 * narrow};
   return {3 + narrow, 60 + 0.5 * lanes * narrow, 1.7, 4, 0.5 * narrow};
 }
 
