@@ -54,7 +54,10 @@ inline Doubles widen(const float* from) {
 // A bit for each lane in which `a` is greater than `b`.
 inline std::uint64_t greater(Ints a, Ints b) {
 #if defined(NEARKIN_AVX512)
-  return _mm512_cmpgt_epi32_mask(__m512i(a), __m512i(b));
+  // Left to itself, GCC 12 may spill this mask as 16 bits and read it back as 64.
+  std::uint16_t mask = _mm512_cmpgt_epi32_mask(__m512i(a), __m512i(b));
+  asm("" : "+r"(mask));
+  return mask;
 #elif defined(NEARKIN_AVX2)
   return unsigned(_mm256_movemask_ps(__m256(a > b)));
 #elif defined(__x86_64__)
