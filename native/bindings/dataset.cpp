@@ -240,12 +240,21 @@ py::array stamps(const Dataset& data, Side side) {
   return give(std::move(found));
 }
 
+// The share of the users who have changed after `position`, judged by a sample.
+double share_changed(const Dataset& data, std::uint64_t position) {
+  constexpr std::size_t sample_size = 1024;
+  const std::size_t size = data.ids(users).size(), count = std::min(size, sample_size);
+  std::size_t changed = 0;
+  for (std::size_t at = 0; at < count; ++at) changed += data.profiles(users)[at * size / count].changed > position;
+  return count ? double(changed) / count : 0;
+}
+
 // The ids in use that sort nearest to `name`.
 Names nearest(const Dataset& data, Side side, std::string_view name, std::size_t count) {
   const Ids& ids = data.ids(side);
   Names found;
   for (std::size_t rank = std::max<Index>(ids.place(name), 1) - 1; rank < ids.size() && found.size() < count; ++rank) {
-    if (data.degrees(side)[ids.sorted()[rank]] > 0) found.push_back(ids.name(ids.sorted()[rank]));
+    if (data.degree(side, ids.sorted()[rank]) > 0) found.push_back(ids.name(ids.sorted()[rank]));
   }
   return found;
 }
@@ -332,6 +341,7 @@ const Binding dataset_binding([](py::module_& module) {
       .def("restamped", [](const Dataset& data, Side side,
                            py::handle changed) { return data.restamped(side, view<std::uint64_t>(changed)); })
       .def("stamps", &stamps)
+      .def("share_changed", &share_changed)
       .def("names",
            [](const Dataset& data, Side side, std::size_t begin, std::size_t end) {
              Names names;

@@ -109,7 +109,8 @@ const Binding scorer_binding([](py::module_& module) {
       .def(py::init<std::shared_ptr<Dataset>, std::shared_ptr<Lists>, Preference, const std::vector<Index>&,
                     std::size_t>());
   py::classh<UserNeighbours, Signal>(module, "UserNeighbours", FreedWithoutGil())
-      .def(py::init<std::shared_ptr<Dataset>, std::shared_ptr<Lists>, Preference, std::size_t>());
+      .def(py::init<std::shared_ptr<Dataset>, std::shared_ptr<Lists>, Preference, std::size_t>())
+      .def(py::init<std::shared_ptr<Dataset>, Similarity, Preference, std::size_t>());
   py::classh<Similar, Signal>(module, "Similar", FreedWithoutGil())
       .def(py::init<std::shared_ptr<Dataset>, std::shared_ptr<Lists>>());
   py::classh<TrustedSimilar, Signal>(module, "TrustedSimilar", FreedWithoutGil())

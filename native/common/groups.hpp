@@ -73,6 +73,41 @@ class Groups {
   Buffer<T> values_;
 };
 
+// The same, at a cost that does not grow with the keys that have no values. Groups are in the order of their keys.
+template <class T>
+class SparseGroups {
+ public:
+  SparseGroups() = default;
+
+  template <class Weigh, class Produce>
+  SparseGroups(std::size_t keys, std::size_t parts, const Workers& workers, Weigh weigh, Produce produce) {
+    std::size_t total = 0;
+    for (std::size_t part = 0; part < parts; ++part) total += weigh(part);
+    if (32 * total >= keys) {
+      groups_ = {keys, parts, workers, weigh, produce};
+      return;
+    }
+    for (std::size_t part = 0; part < parts; ++part) produce(part, [&](Index key, const T&) { keys_.push_back(key); });
+    std::ranges::sort(keys_);
+    keys_.erase(std::ranges::unique(keys_).begin(), keys_.end());
+    groups_ = {keys_.size(), parts, workers, weigh, [&](std::size_t part, auto emit) {
+                 produce(part, [&](Index key, const T& value) {
+                   emit(Index(std::ranges::lower_bound(keys_, key) - keys_.begin()), value);
+                 });
+               }};
+  }
+
+  std::size_t size() const { return groups_.size(); }
+  Index key(std::size_t at) const { return keys_.empty() ? at : keys_[at]; }
+  std::size_t start(std::size_t at) const { return groups_.start(at); }
+  std::span<T> operator[](std::size_t at) const { return groups_[at]; }  // may be empty
+  std::span<T> all() const { return groups_.all(); }
+
+ private:
+  std::vector<Index> keys_;  // empty if every key has a group
+  Groups<T> groups_;
+};
+
 // The columns of `rows`. An entry's index there is its row's place in `rows`.
 inline Groups<Entry> transpose(std::span<const Row> rows, std::size_t width, const Workers& workers) {
   return {width, rows.size(), workers, [&](std::size_t row) { return rows[row].size(); },

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <span>
+#include <utility>
 
 namespace nearkin {
 
@@ -46,21 +48,43 @@ inline void fetch(Row row) {
   for (std::size_t at = always; at < bytes + line_bytes / 2; at += line_bytes) prefetch(start + at);
 }
 
-// An immutable array that versions of a data set or of its lists share.
+// An immutable array that versions of a data set or of its lists share. Each user has several, so it keeps its own
+// count of owners, in 24 bytes less than std::shared_ptr would.
 template <class T>
 class Shared {
  public:
   Shared() = default;
-  explicit Shared(std::span<const T> values) : size_(values.size()) {
-    if (values.empty()) return;
-    auto copy = std::make_shared_for_overwrite<T[]>(size_);
-    std::copy(values.begin(), values.end(), copy.get());
-    data_ = std::move(copy);
+  explicit Shared(std::span<const T> values)
+      : Shared(values.size(), [&](T* first) { return std::ranges::copy(values, first).out; }) {}
+  // `fill` gets room for `capacity` values, and gives the end of those that it wrote.
+  template <class Fill>
+  Shared(std::size_t capacity, Fill fill) : Shared() {
+    if (capacity == 0) return;
+    owners_ = new (::operator new(sizeof(Count) + capacity * sizeof(T))) Count(1);
+    size_ = fill(data()) - data();
   }
-  std::span<const T> view() const { return {data_.get(), size_}; }
+  Shared(const Shared& other) : owners_(other.owners_), size_(other.size_) {
+    if (owners_) owners_->fetch_add(1, std::memory_order_relaxed);
+  }
+  Shared(Shared&& other) noexcept : owners_(std::exchange(other.owners_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Shared& operator=(Shared other) noexcept {
+    std::swap(owners_, other.owners_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Shared() {
+    if (owners_ && owners_->fetch_sub(1, std::memory_order_acq_rel) == 1) ::operator delete(owners_);
+  }
+
+  std::span<const T> view() const { return {data(), size_}; }
 
  private:
-  std::shared_ptr<const T[]> data_;
+  using Count = std::atomic<std::size_t>;
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= sizeof(Count));
+
+  T* data() const { return owners_ ? reinterpret_cast<T*>(owners_ + 1) : nullptr; }
+
+  Count* owners_ = nullptr;  // the values follow it
   std::size_t size_ = 0;
 };
 

@@ -59,13 +59,14 @@ Dataset Dataset::compacted(std::span<const std::uint8_t> kept_users, std::span<c
     if (own.drops_any()) next.ids_[side] = kept_ids(ids(side), own);
     next.profiles_[side] = {};
     next.profiles_[side].grow(own.kept().size());
-    std::vector<float> degrees;
+    next.degrees_[side] = {};
+    next.degrees_[side].grow(own.kept().size());
+    next.flat_degrees_[side] = {};
     for (const Index old : own.kept()) {
       Profile& profile = next.profiles_[side].edit(own[old]) = profiles(side)[old];
       if (other.drops_any()) profile.entries = renumbered(profile.all(), other);
-      degrees.push_back(profile.all().size());
+      next.degrees_[side].edit(own[old]) = profile.all().size();
     }
-    next.degrees_[side] = Shared<float>(degrees);
   }
 
   next.events_ = {};

@@ -73,7 +73,7 @@ E with_no_texts(const Event& event) {
 }
 
 template <class E>
-Groups<E> by_user(std::span<const Batch> batches, std::span<const Numbers> numbers, std::size_t user_count,
+SparseGroups<E> by_user(std::span<const Batch> batches, std::span<const Numbers> numbers, std::size_t user_count,
                   const Workers& workers) {
   struct Part {
     std::size_t batch, begin, end;
@@ -118,7 +118,7 @@ template <class Combine>
 void edit_pairs(const Dataset& before, Dataset& data, std::span<const UserEvent> events, const Workers& workers,
                 Combine combine) {
   const auto run = [&]<class E>() {
-    Groups<E> given(
+    SparseGroups<E> given(
         data.ids(users).size(), events.size(), workers, [](std::size_t) { return 1; },
         [&](std::size_t at, auto emit) { emit(events[at].user, with_no_texts<E>(events[at].event)); });
     Editor<E>(before, data, workers).run(std::move(given), combine);
@@ -156,6 +156,7 @@ Dataset Dataset::applied(std::span<const Batch> batches, std::uint64_t position,
   for (const Side side : {users, items}) {
     next.ids_[side].rank_new();
     next.profiles_[side].grow(next.ids_[side].size());
+    next.degrees_[side].grow(next.ids_[side].size());
   }
   next.events_.grow(next.ids_[users].size());
   if (with_texts) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "common/lazy.hpp"
 #include "common/paged.hpp"
 #include "common/rows.hpp"
 #include "common/workers.hpp"
@@ -83,7 +84,11 @@ class Dataset {
   std::uint64_t position() const { return position_; }
   const Ids& ids(Side side) const { return ids_[side]; }
   const Paged<Profile>& profiles(Side side) const { return profiles_[side]; }
-  std::span<const float> degrees(Side side) const { return degrees_[side].view(); }
+  // A row's number of pairs. The first call of `degrees` on a version copies them all.
+  float degree(Side side, Index row) const { return degrees_[side][row]; }
+  std::span<const float> degrees(Side side) const {
+    return flat_degrees_[side].get([&] { return degrees_[side].flat(); });
+  }
   const Totals& totals() const { return totals_; }
   const EventTypes& types() const { return types_; }
 
@@ -109,7 +114,8 @@ class Dataset {
   std::uint64_t position_ = 0;
   std::array<Ids, 2> ids_;
   std::array<Paged<Profile>, 2> profiles_;
-  std::array<Shared<float>, 2> degrees_;
+  std::array<Paged<float>, 2> degrees_;
+  std::array<Lazy<std::vector<float>>, 2> flat_degrees_;
   Paged<Shared<Event>> events_;
   Paged<std::shared_ptr<const EventTexts>> orders_, recommendations_;
   EventTypes types_;

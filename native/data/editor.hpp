@@ -21,24 +21,23 @@ class Editor {
   // For each pair that `given` has events of, `combine(stored, given, spare, kept)` appends to `kept` what the pair is
   // to hold. All are sorted, and `spare` is a vector for its own use.
   template <class Combine>
-  void run(Groups<E> given, Combine combine) {
-    const std::size_t user_count = given.size();
+  void run(SparseGroups<E> given, Combine combine) {
     // A user's changes are no more than its events, and take the same places.
     Buffer<Change> changes(given.all().size());
-    Buffer<Index> change_counts(user_count);
-    edit_rows(users, given, [&](Scratch& scratch, Index user) {
-      change_counts[user] = edit_user(scratch, user, given[user], combine, changes.data() + given.start(user));
+    Buffer<Index> change_counts(given.size());
+    edit_rows(users, given, [&](Scratch& scratch, std::size_t at) {
+      change_counts[at] = edit_user(scratch, given.key(at), given[at], combine, changes.data() + given.start(at));
     });
-    const Groups<Change> by_item(
-        data_.ids_[items].size(), user_count, workers_, [&](std::size_t user) { return change_counts[user]; },
-        [&](std::size_t user, auto emit) {
-          for (const Change& change : std::span(changes.data() + given.start(user), change_counts[user])) {
-            emit(change.index, Change{Index(user), change.value, change.state});
+    const SparseGroups<Change> by_item(
+        data_.ids_[items].size(), given.size(), workers_, [&](std::size_t at) { return change_counts[at]; },
+        [&](std::size_t at, auto emit) {
+          for (const Change& change : std::span(changes.data() + given.start(at), change_counts[at])) {
+            emit(change.index, Change{given.key(at), change.value, change.state});
           }
         });
     given = {};
     changes = {};
-    edit_rows(items, by_item, [&](Scratch& scratch, Index item) { edit_item(scratch, item, by_item[item]); });
+    edit_rows(items, by_item, [&](Scratch&, std::size_t at) { edit_item(by_item.key(at), by_item[at]); });
   }
 
  private:
@@ -59,23 +58,35 @@ class Editor {
     Totals totals;
   };
 
-  // Runs `edit` for each row that has something in `groups`, and keeps degrees and totals current.
+  // Runs `edit` for each of `groups` that has something, and keeps degrees and totals current.
   template <class T, class Edit>
-  void edit_rows(Side side, const Groups<T>& groups, Edit edit) {
-    std::vector<float> degrees(data_.degrees(side).begin(), data_.degrees(side).end());
-    degrees.resize(groups.size());
+  void edit_rows(Side side, const SparseGroups<T>& groups, Edit edit) {
+    const bool is_one_task = groups.all().size() < 2000;
+    for (std::size_t at = 0; !is_one_task && at < groups.size(); ++at) {
+      if (!groups[at].empty()) unshare(side, groups.key(at));
+    }
     std::vector<Scratch> scratches(workers_.threads());
-    // Tasks are whole pages, and a few events are one task.
-    const std::size_t step = groups.all().size() < 2000 ? groups.size() + 1 : page_size;
+    const std::size_t step = is_one_task ? groups.size() + 1 : page_size;
     workers_.run(groups.size(), step, [&](unsigned worker, std::size_t begin, std::size_t end) {
-      for (std::size_t row = begin; row < end; ++row) {
-        if (groups[row].empty()) continue;
-        edit(scratches[worker], row);
-        degrees[row] = data_.profiles_[side][row].all().size();
+      for (std::size_t at = begin; at < end; ++at) {
+        if (groups[at].empty()) continue;
+        edit(scratches[worker], at);
+        data_.degrees_[side].edit(groups.key(at)) = data_.profiles_[side][groups.key(at)].all().size();
       }
     });
-    data_.degrees_[side] = Shared<float>(degrees);
+    data_.flat_degrees_[side] = {};
     for (const Scratch& scratch : scratches) data_.totals_.add(scratch.totals);
+  }
+
+  // After this, any thread may edit the row.
+  void unshare(Side side, Index row) {
+    data_.profiles_[side].edit(row);
+    data_.degrees_[side].edit(row);
+    if (side == items) return;
+    data_.events_.edit(row);
+    for (auto* texts : {&data_.orders_, &data_.recommendations_}) {
+      if (row < texts->size()) texts->edit(row);
+    }
   }
 
   // Writes the pairs that changed to `changes`, and gives their number.
@@ -203,45 +214,43 @@ class Editor {
       }
       for (const Pair& pair : *part) scratch.entries.push_back({pair.item, pair.value});
     }
-    Profile profile = make_profile(scratch.entries, scratch.ratings.size(), changed);
+    Profile profile = make_profile(Shared<Entry>(scratch.entries), scratch.ratings.size(), changed);
     profile.latest = latest;
     profile.has_only_goals = has_only_goals;
     return profile;
   }
 
-  void edit_item(Scratch& scratch, Index item, std::span<const Change> changes) {
+  void edit_item(Index item, std::span<const Change> changes) {
     Profile& profile = data_.profiles_[items].edit(item);
-    scratch.entries.clear();
-    splice(profile.ratings(), changes, Pair::rated, scratch.entries);
-    const std::size_t rated = scratch.entries.size();
-    splice(profile.interactions(), changes, Pair::interacted, scratch.entries);
-    profile = make_profile(scratch.entries, rated, data_.position_);
+    std::size_t rated = 0;
+    Shared<Entry> entries(profile.all().size() + changes.size(), [&](Entry* first) {
+      rated = splice(profile.ratings(), changes, Pair::rated, first) - first;
+      return splice(profile.interactions(), changes, Pair::interacted, first + rated);
+    });
+    profile = make_profile(std::move(entries), rated, data_.position_);
   }
 
-  // Appends `old` without the changed pairs, and with those of them that are now in `state`. Both are by index.
-  static void splice(Row old, std::span<const Change> changes, Pair::State state, std::vector<Entry>& entries) {
+  // Writes `old` without the changed pairs, and with those of them that are now in `state`. Both are by index.
+  static Entry* splice(Row old, std::span<const Change> changes, Pair::State state, Entry* next) {
     auto from = old.begin();
     for (const Change& change : changes) {
       // Where changes are sparse, long runs between them are copied whole.
       auto to = from;
       while (old.end() - to > 64 && to[64].index < change.index) to += 64;
       while (to != old.end() && to->index < change.index) ++to;
-      entries.insert(entries.end(), from, to);
+      next = std::copy(from, to, next);
       from = to + (to != old.end() && to->index == change.index);
-      if (change.state == state) entries.push_back({change.index, change.value});
+      if (change.state == state) *next++ = {change.index, change.value};
     }
-    entries.insert(entries.end(), from, old.end());
+    return std::copy(from, old.end(), next);
   }
 
-  static Profile make_profile(Row entries, std::size_t rated, std::uint64_t position) {
-    const Summary of_interactions = kernels().summarise(entries.subspan(rated));
-    Profile profile{Shared<Entry>(entries),
-                    std::uint32_t(rated),
-                    std::max(of_interactions.high, 0.0f),
-                    kernels().summarise(entries.first(rated)),
-                    of_interactions,
-                    position};
-    profile.of_all.add(profile.of_ratings);
+  static Profile make_profile(Shared<Entry> entries, std::size_t rated, std::uint64_t position) {
+    const Summary of_ratings = kernels().summarise(entries.view().first(rated));
+    const Summary of_interactions = kernels().summarise(entries.view().subspan(rated));
+    Profile profile{std::move(entries), std::uint32_t(rated), std::max(of_interactions.high, 0.0f),
+                    of_ratings,         of_interactions,      position};
+    profile.of_all.add(of_ratings);
     return profile;
   }
 

@@ -17,9 +17,10 @@ Index Ids::find(std::string_view name) const {
 
 Index Ids::intern(std::string_view name) {
   if (const Index known = find(name); known != no_index) return known;
+  if (const Order* complete = complete_.if_made()) set_order(*complete);
   const Index index = size();
   if (2 * table_->used >= table_->slots.size()) {
-    table_ = std::make_shared<Table>(std::bit_ceil(4 * size() + 16));
+    table_ = std::make_shared<Table>(std::bit_ceil(3 * size() + 16));
     for (Index earlier = 0; earlier < index; ++earlier) enter(earlier);
   }
   names_.grow(index + 1);
@@ -38,15 +39,21 @@ void Ids::enter(Index index) {
   }
 }
 
-std::size_t Ids::named_before(std::string_view name) const {
+std::size_t Ids::named_before(const Order& order, std::string_view name) const {
   const auto name_of = [this](Index index) -> std::string_view { return names_[index]; };
-  return std::ranges::lower_bound(named_.view(), name, {}, name_of) - named_.view().begin();
+  return std::ranges::lower_bound(order.named.view(), name, {}, name_of) - order.named.view().begin();
+}
+
+void Ids::rank_new() {
+  if (size() == size_of_complete_) return;
+  complete_ = {};
+  size_of_complete_ = size();
+  if (256 * unranked() > size()) set_order(extended_order());
 }
 
 // A new id goes right before the next named one, so its place among blanks does not depend on what arrives with it.
-void Ids::rank_new() {
-  const auto old = sorted(), old_named = named_.view();
-  if (old.size() == size()) return;
+Ids::Order Ids::extended_order() const {
+  const auto old = known_.sorted.view(), old_named = known_.named.view();
   std::vector<std::pair<std::string_view, Index>> added;
   for (Index index = old.size(); index < size(); ++index) added.emplace_back(names_[index], index);
   std::sort(added.begin(), added.end());
@@ -56,48 +63,64 @@ void Ids::rank_new() {
   named.reserve(size());
   std::size_t done = 0, named_done = 0;
   const auto copy_up_to = [&](std::size_t end) {
-    all.insert(all.end(), old.begin() + done, old.begin() + rank_at(end));
+    all.insert(all.end(), old.begin() + done, old.begin() + known_.rank_at(end));
     named.insert(named.end(), old_named.begin() + named_done, old_named.begin() + end);
-    done = rank_at(named_done = end);
+    done = known_.rank_at(named_done = end);
   };
   for (const auto& [name, index] : added) {
-    copy_up_to(named_before(name));
+    copy_up_to(named_before(known_, name));
     all.push_back(index);
     if (!name.empty()) named.push_back(index);
   }
   copy_up_to(old_named.size());
-  set_order(all);
-  named_ = named.size() == size() ? sorted_ : Shared<Index>(named);
+  return Order::of(all, named);
 }
 
-void Ids::set_order(std::span<const Index> sorted) {
-  std::vector<Index> ranks(size());
-  for (Index rank = 0; rank < size(); ++rank) ranks[sorted[rank]] = rank;
-  sorted_ = Shared<Index>(sorted);
-  ranks_ = Shared<Index>(ranks);
+Ids::Order Ids::Order::of(std::span<const Index> sorted, std::span<const Index> named) {
+  const auto invert = [&](Index* ranks) {
+    for (Index rank = 0; rank < sorted.size(); ++rank) ranks[sorted[rank]] = rank;
+    return ranks + sorted.size();
+  };
+  Order order{Shared<Index>(sorted.size(), invert), Shared<Index>(sorted), {}};
+  order.named = named.size() == sorted.size() ? order.sorted : Shared<Index>(named);
+  return order;
+}
+
+void Ids::set_order(Order order) {
+  known_ = std::move(order);
+  complete_ = {};
 }
 
 void Ids::redirect(std::span<const Index> indexes, std::span<const Index> accounts) {
+  const bool blanks_any = std::ranges::find(accounts, no_index) != accounts.end();
+  if (blanks_any) set_order(order());  // while the names are there
   accounts_.grow(size());
-  std::vector<bool> is_retiring(size()), is_blanked(size());
+  has_aliases_.grow(size());
   for (std::size_t at = 0; at < indexes.size(); ++at) {
     accounts_.edit(indexes[at]) = accounts[at] + 1;
-    is_retiring[indexes[at]] = true;
-    is_blanked[indexes[at]] = accounts[at] == no_index;
     if (accounts[at] == no_index) names_.edit(indexes[at]) = {};
   }
   for (const Index account : accounts) {
-    if (account != no_index && (account >= size() || this->account(account) != no_index || names_[account].empty()))
+    if (account == no_index) continue;
+    if (account >= size() || this->account(account) != no_index || names_[account].empty())
       throw std::invalid_argument("an account is not an id in use");
+    has_aliases_.edit(account) = true;
   }
+  if (!blanks_any && std::ranges::none_of(indexes, [this](Index index) { return has_aliases_[index]; })) return;
+
   // Earlier aliases follow their account, so that `find` takes one step.
+  std::vector<bool> is_retiring(size()), is_blanked(size());
+  for (std::size_t at = 0; at < indexes.size(); ++at) {
+    is_retiring[indexes[at]] = true;
+    is_blanked[indexes[at]] = accounts[at] == no_index;
+  }
   for (Index index = 0; index < size(); ++index) {
     if (account(index) != no_index && is_retiring[account(index)]) accounts_.edit(index) = accounts_[account(index)];
   }
-  if (std::ranges::find(accounts, no_index) == accounts.end()) return;
+  if (!blanks_any) return;
   std::vector<Index> named;
-  std::ranges::copy_if(named_.view(), std::back_inserter(named), [&](Index index) { return !is_blanked[index]; });
-  named_ = Shared<Index>(named);
+  std::ranges::copy_if(known_.named.view(), std::back_inserter(named), [&](Index index) { return !is_blanked[index]; });
+  known_.named = Shared<Index>(named);
 }
 
 std::vector<Index> Ids::blank_ranks() const {
@@ -109,7 +132,8 @@ std::vector<Index> Ids::blank_ranks() const {
 }
 
 void Ids::rank_blanks(std::span<const Index> ranks) {
-  if (ranks.size() + named_.view().size() != size()) throw std::invalid_argument("the ranks do not fit the blank ids");
+  const auto in_order = order().named.view();
+  if (ranks.size() + in_order.size() != size()) throw std::invalid_argument("the ranks do not fit the blank ids");
   std::vector<Index> all(size(), no_index);
   auto rank = ranks.begin();
   for (Index index = 0; index < size(); ++index) {
@@ -117,11 +141,11 @@ void Ids::rank_blanks(std::span<const Index> ranks) {
     if (*rank >= size() || all[*rank] != no_index) throw std::invalid_argument("a blank id has an impossible rank");
     all[*rank++] = index;
   }
-  auto named = named_.view().begin();
+  auto named = in_order.begin();
   for (Index& index : all) {
     if (index == no_index) index = *named++;
   }
-  set_order(all);
+  set_order(Order::of(all, in_order));
 }
 
 }  // namespace nearkin

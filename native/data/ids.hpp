@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/lazy.hpp"
 #include "common/paged.hpp"
 #include "common/rows.hpp"
 
@@ -28,7 +29,7 @@ class Ids {
   const std::string& name(Index index) const { return names_[index]; }
   Index find(std::string_view name) const;
   // The rank that `name` has, or would have.
-  Index place(std::string_view name) const { return rank_at(named_before(name)); }
+  Index place(std::string_view name) const { return order().rank_at(named_before(order(), name)); }
 
   // The id's index, a new one if need be. An empty name adds a blank. Call `rank_new` after the last.
   Index intern(std::string_view name);
@@ -42,8 +43,14 @@ class Ids {
   std::vector<Index> blank_ranks() const;
   void rank_blanks(std::span<const Index> ranks);
 
-  std::span<const Index> ranks() const { return ranks_.view(); }
-  std::span<const Index> sorted() const { return sorted_.view(); }
+  // After new ids have come, the first call of these two passes over all ids.
+  std::span<const Index> ranks() const { return order().ranks.view(); }
+  std::span<const Index> sorted() const { return order().sorted.view(); }
+  // Compares the ranks of two ids that are not blank, without that cost.
+  bool is_before(Index a, Index b) const {
+    const auto known = known_.ranks.view();
+    return std::max(a, b) < known.size() ? known[a] < known[b] : names_[a] < names_[b];
+  }
 
  private:
   // Open addressing. Copies share a table and only ever add to it, and each checks a hit against its own names.
@@ -52,18 +59,32 @@ class Ids {
     std::vector<std::atomic<Index>> slots;  // an index plus 1, or 0 if free
     std::atomic<std::size_t> used = 0;
   };
+  struct Order {
+    Shared<Index> ranks, sorted;
+    Shared<Index> named;  // `sorted` without the blanks
+
+    static Order of(std::span<const Index> sorted, std::span<const Index> named);
+    Index rank_at(std::size_t place) const {
+      return place < named.view().size() ? ranks.view()[named.view()[place]] : sorted.view().size();
+    }
+  };
+
   void enter(Index index);
-  void set_order(std::span<const Index> sorted);
-  std::size_t named_before(std::string_view name) const;
-  Index rank_at(std::size_t named) const {
-    return named < named_.view().size() ? ranks()[named_.view()[named]] : sorted().size();
+  std::size_t unranked() const { return size() - known_.ranks.view().size(); }
+  const Order& order() const {
+    return unranked() == 0 ? known_ : complete_.get([this] { return extended_order(); });
   }
+  Order extended_order() const;
+  void set_order(Order order);
+  std::size_t named_before(const Order& order, std::string_view name) const;
 
   Paged<std::string> names_;
   Paged<Index> accounts_;  // an index plus 1, or 0 for an id that is no alias
+  Paged<bool> has_aliases_;
   std::shared_ptr<Table> table_ = std::make_shared<Table>(16);
-  Shared<Index> ranks_, sorted_;
-  Shared<Index> named_;  // `sorted_` without the blanks
+  Order known_;           // of all but the newest ids
+  Lazy<Order> complete_;  // of all
+  std::size_t size_of_complete_ = 0;
 };
 
 }  // namespace nearkin

@@ -115,8 +115,7 @@ struct Pearson {
 template <class Visit>
 decltype(auto) with_measure(const Similarity& similarity, Visit visit) {
   if (similarity.measure == Measure::pearson) return visit(Pearson{similarity});
-  if (similarity.measure == Measure::cosine && similarity.shrinkage == 0 && similarity.min_overlap <= 1)
-    return visit(Cosine{});
+  if (similarity.is_plain_cosine()) return visit(Cosine{});
   return visit(WholeRows{similarity});
 }
 

@@ -9,6 +9,7 @@
 #include "common/buffer.hpp"
 #include "data/renumbering.hpp"
 #include "kernels/kernels.hpp"
+#include "neighbours/item_updater.hpp"
 
 namespace nearkin {
 
@@ -46,13 +47,13 @@ class Refresh {
   void renew(std::span<const Index> changed) {
     std::vector<Pool> pools(rows_.size());
     for (Index row = 0; row < pools.size(); ++row)
-      pools[row].floor.store(floor_of(lists_[row]), std::memory_order_relaxed);
+      pools[row].floor.store(lists_[row].floor(ranks_), std::memory_order_relaxed);
     search(changed, pools);
 
     std::vector<std::uint8_t> is_changed(rows_.size());
     for (const Index row : changed) is_changed[row] = true;
     std::vector<Merger> mergers(workers_.threads());
-    workers_.run(rows_.size(), 16 * page_size, [&](unsigned worker, std::size_t begin, std::size_t end) {
+    workers_.run(rows_.size(), directory_size, [&](unsigned worker, std::size_t begin, std::size_t end) {
       for (std::size_t row = begin; row < end; ++row) {
         if (row + lists_ahead < end) fetch(lists_[row + lists_ahead].entries.view());
         if (!is_changed[row]) merge(row, pools[row], is_changed.data(), mergers[worker]);
@@ -71,21 +72,14 @@ class Refresh {
     std::vector<Index> run_low;
   };
 
-  // Spares let a list lose a few entries before it has to be recomputed.
-  std::size_t keep() const { return lists_.k_ + std::max<std::size_t>(4, lists_.k_ / 5); }
-
-  Floor floor_of(const List& list) const {
-    return {list.floor_score, list.floor_index == no_index ? no_index : ranks_[list.floor_index]};
-  }
-
   void search(std::span<const Index> targets, std::span<Pool> pools) {
     for (const Index row : targets) {
       pools[row].floor.store({}, std::memory_order_relaxed);
-      store(row, {}, {});
+      lists_.store(row, {}, {}, sorted_);
     }
-    const auto finish = [this](Index row, std::span<const Candidate> found, Floor floor) { store(row, found, floor); };
+    const auto finish = [this](Index row, std::span<const Candidate> found, Floor floor) { lists_.store(row, found, floor, sorted_); };
     kernels().search(
-        {rows_, summaries_, ranks_, columns_.size(), columns_, lists_.similarity_, keep(), targets, pools, finish},
+        {rows_, summaries_, ranks_, columns_.size(), columns_, lists_.similarity_, lists_.keep(), targets, pools, finish},
         workers_);
   }
 
@@ -107,30 +101,7 @@ class Refresh {
     }
     for (const Candidate& candidate : pool.candidates) *next++ = std::exchange(offered[sorted_[candidate.rank]], {});
 
-    Floor floor = pool.floor.load();
-    sift(candidates, floor);
-    if (candidates.size() > keep()) sift(candidates, floor = kernels().cut(candidates, keep()));
-    store(row, candidates, floor);
-    if (candidates.size() < lists_.k_ && floor != Floor{}) merger.run_low.push_back(row);
-  }
-
-  // Keeps the order within each tier. So a list in which only scales have moved comes out the same, and stays shared.
-  void store(Index row, std::span<const Candidate> candidates, Floor floor) {
-    thread_local std::vector<Entry> entries;
-    entries.resize(candidates.size());
-    const Floor top = candidates.size() > lists_.k_ ? kernels().cut(candidates, lists_.k_) : Floor{};
-    std::size_t neighbours = 0, spares = std::min(lists_.k_, candidates.size());
-    for (const Candidate& candidate : candidates) {
-      const bool is_top = top.admits(candidate);
-      entries[is_top ? neighbours : spares] = {sorted_[candidate.rank], candidate.weight};
-      neighbours += is_top;
-      spares += !is_top;
-    }
-    List& list = lists_.lists_.edit(row);
-    if (!std::ranges::equal(entries, list.entries.view())) list.entries = Shared<Entry>(entries);
-    list.top = neighbours;
-    list.floor_score = floor.score;
-    list.floor_index = floor.rank == no_index ? no_index : sorted_[floor.rank];
+    if (!lists_.store_above(row, candidates, pool.floor.load(), sorted_)) merger.run_low.push_back(row);
   }
 
   Lists& lists_;
@@ -140,24 +111,68 @@ class Refresh {
   std::vector<Summary> summaries_;
 };
 
-Lists Lists::refreshed(const Dataset& data, Workers& workers) const {
-  const auto& profiles = data.profiles(side_);
-  if (data.position() < position_ || profiles.size() < size())
-    throw std::invalid_argument("the lists are ahead of the data");
-  std::vector<Index> changed;
-  for (Index row = 0; row < profiles.size(); ++row) {
-    if (profiles[row].changed > position_ || !(*this)[row].is_built()) changed.push_back(row);
+// Keeps the order within each tier. So a list in which only scales have moved comes out the same, and stays shared.
+void Lists::store(Index row, std::span<const Candidate> candidates, Floor floor, std::span<const Index> sorted) {
+  thread_local std::vector<Entry> entries;
+  entries.resize(candidates.size());
+  const Floor top = candidates.size() > k_ ? kernels().cut(candidates, k_) : Floor{};
+  std::size_t neighbours = 0, spares = std::min(k_, candidates.size());
+  for (const Candidate& candidate : candidates) {
+    const bool is_top = top.admits(candidate);
+    entries[is_top ? neighbours : spares] = {sorted[candidate.rank], candidate.weight};
+    neighbours += is_top;
+    spares += !is_top;
   }
+  List& list = lists_.edit(row);
+  if (!std::ranges::equal(entries, list.entries.view())) list.entries = Shared<Entry>(entries);
+  list.top = neighbours;
+  list.floor_score = floor.score;
+  list.floor_index = floor.rank == no_index ? no_index : sorted[floor.rank];
+}
+
+bool Lists::store_above(Index row, std::vector<Candidate>& candidates, Floor floor, std::span<const Index> sorted) {
+  sift(candidates, floor);
+  if (candidates.size() > keep()) sift(candidates, floor = kernels().cut(candidates, keep()));
+  store(row, candidates, floor, sorted);
+  return candidates.size() >= k_ || floor == Floor{};
+}
+
+// An updater changes as it works, so it goes to the first refresh of the version that it stands for.
+struct Lists::Handover {
+  explicit Handover(std::unique_ptr<ItemUpdater> given) : updater(given.release()) {}
+  ~Handover() { take(); }
+  std::unique_ptr<ItemUpdater> take() { return std::unique_ptr<ItemUpdater>(updater.exchange(nullptr)); }
+
+  std::atomic<ItemUpdater*> updater;
+};
+
+Lists Lists::refreshed(const Dataset& data, Workers& workers) const {
+  if (data.position() < position_ || data.ids(side_).size() < size())
+    throw std::invalid_argument("the lists are ahead of the data");
   Lists next = *this;
   next.position_ = data.position();
+  std::unique_ptr<ItemUpdater> updater = handover_ ? handover_->take() : nullptr;
+  if (!updater || !updater->update(next, data, workers)) {
+    updater = side_ == items && similarity_.is_plain_cosine() ? std::make_unique<ItemUpdater>(data) : nullptr;
+    next.search_changed(data, workers, position_);
+  }
+  next.handover_ = std::make_shared<Handover>(std::move(updater));
+  return next;
+}
+
+void Lists::search_changed(const Dataset& data, Workers& workers, std::uint64_t since) {
+  const auto& profiles = data.profiles(side_);
+  std::vector<Index> changed;
+  for (Index row = 0; row < profiles.size(); ++row) {
+    if (profiles[row].changed > since || !(*this)[row].is_built()) changed.push_back(row);
+  }
   if (2 * changed.size() > profiles.size()) {
     changed.resize(profiles.size());
     std::iota(changed.begin(), changed.end(), 0);
-    Refresh(next, data, workers).rebuild(changed);
+    Refresh(*this, data, workers).rebuild(changed);
   } else if (!changed.empty()) {
-    Refresh(next, data, workers).renew(changed);
+    Refresh(*this, data, workers).renew(changed);
   }
-  return next;
 }
 
 Lists Lists::with_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const {
@@ -169,6 +184,7 @@ Lists Lists::with_rows(const Dataset& data, std::span<const Index> rows, Workers
   missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   Lists next = *this;
   next.position_ = data.position();
+  next.handover_ = nullptr;
   if (!missing.empty()) Refresh(next, data, workers).rebuild(missing);
   return next;
 }

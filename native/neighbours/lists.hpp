@@ -19,6 +19,9 @@ struct List {
 
   Row neighbours() const { return entries.view().first(top); }
   bool is_built() const { return floor_score != infinity; }
+  Floor floor(std::span<const Index> ranks) const {
+    return {floor_score, floor_index == no_index ? no_index : ranks[floor_index]};
+  }
 };
 
 // Lists lie all over the heap, so a pass over them prefetches this many rows ahead.
@@ -68,6 +71,16 @@ class Lists {
 
  private:
   friend class Refresh;
+  friend class ItemUpdate;
+  struct Handover;
+
+  // Spares let a list lose a few entries before it has to be recomputed.
+  std::size_t keep() const { return k_ + std::max<std::size_t>(4, k_ / 5); }
+  // `sorted` gives the index of each rank.
+  void store(Index row, std::span<const Candidate> candidates, Floor floor, std::span<const Index> sorted);
+  // Stores the best of those that `floor` admits. False if fewer than k are left, and the next best lie below it.
+  bool store_above(Index row, std::vector<Candidate>& candidates, Floor floor, std::span<const Index> sorted);
+  void search_changed(const Dataset& data, Workers& workers, std::uint64_t since);
   void apply(const Patch& patch, std::vector<double>& scales);
   bool is_scaled() const { return similarity_.measure == Measure::cosine; }
 
@@ -78,6 +91,7 @@ class Lists {
   std::uint64_t position_ = 0;
   Paged<List> lists_;
   Shared<double> scales_;
+  std::shared_ptr<Handover> handover_;
 };
 
 }  // namespace nearkin

@@ -90,6 +90,7 @@ Lists Lists::patched(std::span<const Patch> patches, std::size_t size, std::uint
   if (size < this->size()) throw std::invalid_argument("a patch is older than its lists");
   Lists next = *this;
   next.position_ = position;
+  next.handover_ = nullptr;
   next.lists_.grow(size);
   std::vector<double> scales(this->scales().begin(), this->scales().end());
   scales.resize(is_scaled() ? size : 0);

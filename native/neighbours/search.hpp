@@ -25,6 +25,7 @@ struct Similarity {
 
   // A centred measure compares ratings alone, each less its row's mean. The others take interactions too.
   bool is_centred() const { return measure == Measure::centred_cosine || measure == Measure::pearson; }
+  bool is_plain_cosine() const { return measure == Measure::cosine && shrinkage == 0 && min_overlap <= 1; }
   double centre(const Summary& row, std::size_t size) const { return is_centred() && size ? row.sum / size : 0; }
 };
 

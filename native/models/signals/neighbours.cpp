@@ -2,6 +2,9 @@
 
 #include <stdexcept>
 
+#include "models/signals/sharing_users.hpp"
+#include "neighbours/live_kernels.hpp"
+
 namespace nearkin {
 
 static void put_best_first(std::vector<Entry>& entries, std::size_t count, std::span<const Index> ranks) {
@@ -16,21 +19,26 @@ static void keep_best(std::vector<Entry>& entries, std::size_t count, std::span<
   entries.resize(std::min(entries.size(), count));
 }
 
+static void check_fit(const Dataset& data, const Lists& lists, Side side) {
+  if (lists.side() != side || lists.size() > data.ids(side).size())
+    throw std::invalid_argument("the lists do not fit the signal or the data");
+}
+
+// A row's best neighbours with their scores, by index, so that sums over them have one order in every process.
+static std::vector<Entry> scored_neighbours(const Dataset& data, const Lists& lists, Index row,
+                                            std::size_t limit = SIZE_MAX) {
+  std::vector<Entry> scored;
+  scored.reserve(lists[row].top);
+  for (const Entry& entry : lists[row].neighbours()) scored.push_back({entry.index, lists.score(row, entry)});
+  if (scored.size() > limit) keep_best(scored, limit, data.ids(lists.side()).ranks());
+  std::ranges::sort(scored, {}, &Entry::index);
+  return scored;
+}
+
 ListSignal::ListSignal(std::shared_ptr<const Dataset> data, std::shared_ptr<const Lists> lists, Side side,
                        Preference preference)
     : data_(std::move(data)), lists_(std::move(lists)), preference_(preference) {
-  if (lists_->side() != side || lists_->size() > data_->ids(side).size()) {
-    throw std::invalid_argument("the lists do not fit the signal or the data");
-  }
-}
-
-std::vector<Entry> ListSignal::scored_neighbours(Index row, std::size_t limit) const {
-  std::vector<Entry> scored;
-  scored.reserve((*lists_)[row].top);
-  for (const Entry& entry : (*lists_)[row].neighbours()) scored.push_back({entry.index, lists_->score(row, entry)});
-  keep_best(scored, limit, data_->ids(lists_->side()).ranks());
-  std::sort(scored.begin(), scored.end(), [](const Entry& a, const Entry& b) { return a.index < b.index; });
-  return scored;
+  check_fit(*data_, *lists_, side);
 }
 
 ItemNeighbours::ItemNeighbours(std::shared_ptr<const Dataset> data, std::shared_ptr<const Lists> lists,
@@ -85,11 +93,56 @@ std::vector<Entry> ItemNeighbours::trace(const History& history, Index item) con
   return causes;
 }
 
+UserNeighbours::UserNeighbours(std::shared_ptr<const Dataset> data, std::shared_ptr<const Lists> lists,
+                               Preference preference, std::size_t limit)
+    : data_(std::move(data)), lists_(std::move(lists)), preference_(preference), limit_(limit) {
+  check_fit(*data_, *lists_, users);
+}
+
+// As many of the liked ones as have few enough users together. Each is read whole, so no order of arrival matters.
+std::vector<Entry> UserNeighbours::rarest_items(Index user) const {
+  constexpr std::size_t most_items = 32;
+  constexpr float most_users = 1000;
+  const Profile& profile = data_->profiles(users)[user];
+  const std::span<const float> degrees = data_->degrees(items);
+  std::vector<Entry> found;
+  const auto add = [&](Index item) {
+    if (degrees[item] > 1 && degrees[item] <= most_users) found.push_back({item, degrees[item]});
+  };
+  for (const auto [item, rating] : strongest(profile.ratings(), neighbour_limit)) {
+    if (preference_.liking(rating) > 0) add(item);
+  }
+  for (const Entry& entry : strongest(profile.interactions(), neighbour_limit)) add(entry.index);
+
+  const auto is_rarer = [&ids = data_->ids(items)](Entry a, Entry b) {
+    return a.value != b.value ? a.value < b.value : ids.is_before(a.index, b.index);
+  };
+  const std::size_t sorted = std::min(found.size(), most_items);
+  std::nth_element(found.begin(), found.begin() + sorted, found.end(), is_rarer);
+  std::sort(found.begin(), found.begin() + sorted, is_rarer);
+  std::size_t count = 0;
+  for (float read = 0; count < sorted && (read += found[count].value) <= most_users; ++count)
+    found[count].value = rarity(*data_, found[count].index);
+  found.resize(count);
+  return found;
+}
+
+std::vector<Entry> UserNeighbours::neighbours(Index user) const {
+  if (lists_) return scored_neighbours(*data_, *lists_, user, limit_);
+  if (user == no_index) return {};
+  std::vector<Entry> found = users_sharing(*data_, preference_, user, rarest_items(user), SIZE_MAX, limit_);
+  std::erase_if(found, [&](Entry other) { return data_->degree(users, other.index) > history_limit; });
+  live_kernels().compare_users(*data_, similarity_, user, found);
+  std::erase_if(found, [](Entry other) { return other.value <= 0; });
+  std::ranges::sort(found, {}, &Entry::index);
+  return found;
+}
+
 void UserNeighbours::score(const History& history, Evidence& evidence) const {
-  const std::vector<Entry> neighbours = scored_neighbours(history.subject, limit_);
+  const std::vector<Entry> neighbours = this->neighbours(history.subject);
   double total = 0;
   // A list that trails may still name a user who is gone.
-  for (const Entry& neighbour : neighbours) total += data_->degrees(users)[neighbour.index] > 0 ? neighbour.value : 0;
+  for (const Entry& neighbour : neighbours) total += data_->degree(users, neighbour.index) > 0 ? neighbour.value : 0;
   if (total == 0) return;
   evidence.contributions.reserve(2 * neighbours.size());
   for (const Entry& neighbour : neighbours) {
@@ -107,7 +160,7 @@ std::vector<Entry> UserNeighbours::trace(const History& history, Index item) con
   std::vector<float> likings(data_->ids(items).size());
   for_each_liking(history, preference_, [&](Index own, float liking) { likings[own] = std::max(liking, 0.0f); });
   std::vector<Entry> causes;
-  for (const Entry& neighbour : scored_neighbours(history.subject, limit_)) {
+  for (const Entry& neighbour : neighbours(history.subject)) {
     const Profile& profile = data_->profiles(users)[neighbour.index];
     const Entry* rating = find(strongest(profile.ratings(), neighbour_limit), item);
     const Entry* interaction = find(strongest(profile.interactions(), neighbour_limit), item);
@@ -126,7 +179,7 @@ std::vector<Entry> UserNeighbours::trace(const History& history, Index item) con
 void Similar::score(const History& history, Evidence& evidence) const {
   const List& list = (*lists_)[history.subject];
   evidence.has_more = !list.is_built() || list.top < list.entries.view().size() || list.floor_score != Floor{}.score;
-  evidence.own = scored_neighbours(history.subject);
+  evidence.own = scored_neighbours(*data_, *lists_, history.subject);
   evidence.contributions.push_back({evidence.own, 1, {}});
 }
 

@@ -11,9 +11,6 @@ class ListSignal : public Signal {
   ListSignal(std::shared_ptr<const Dataset> data, std::shared_ptr<const Lists> lists, Side side,
              Preference preference = {});
 
-  // A row's best neighbours with their scores, by index, so that sums over them have one order in every process.
-  std::vector<Entry> scored_neighbours(Index row, std::size_t limit = SIZE_MAX) const;
-
   std::shared_ptr<const Dataset> data_;
   std::shared_ptr<const Lists> lists_;
   Preference preference_;
@@ -44,16 +41,25 @@ class ItemNeighbours : public ListSignal {
 };
 
 // The sum over the neighbours of similarity(user, v) * preference(v, j), over the sum of their similarities.
-class UserNeighbours : public ListSignal {
+class UserNeighbours : public Signal {
  public:
-  // It reads the best `limit` neighbours.
+  // It reads the best `limit` neighbours of a user's list.
   UserNeighbours(std::shared_ptr<const Dataset> data, std::shared_ptr<const Lists> lists, Preference preference,
-                 std::size_t limit)
-      : ListSignal(std::move(data), std::move(lists), users, preference), limit_(limit) {}
+                 std::size_t limit);
+  // Without lists, it compares the user with the `limit` others who share the most of the user's rarest items.
+  UserNeighbours(std::shared_ptr<const Dataset> data, Similarity similarity, Preference preference, std::size_t limit)
+      : data_(std::move(data)), similarity_(similarity), preference_(preference), limit_(limit) {}
   void score(const History& history, Evidence& evidence) const override;
   std::vector<Entry> trace(const History& history, Index item) const override;
 
  private:
+  std::vector<Entry> neighbours(Index user) const;
+  std::vector<Entry> rarest_items(Index user) const;
+
+  std::shared_ptr<const Dataset> data_;
+  std::shared_ptr<const Lists> lists_;
+  Similarity similarity_{};
+  Preference preference_;
   std::size_t limit_;
 };
 

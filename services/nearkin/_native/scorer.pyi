@@ -5,7 +5,7 @@ from typing import TypeAlias, TypeVar
 from nearkin._native.campaigns import Placement
 from nearkin._native.catalogue import ItemRecords, Mask, Selection
 from nearkin._native.dataset import Dataset
-from nearkin._native.lists import Lists
+from nearkin._native.lists import Lists, Similarity
 from nearkin._native.module import Preference, Side, Signal
 from nearkin._native.ranker import Ranker
 
@@ -17,7 +17,7 @@ class ItemNeighbours(Signal):
     ) -> None: ...
 
 class UserNeighbours(Signal):
-    def __init__(self, data: Dataset, lists: Lists, preference: Preference, limit: int, /) -> None: ...
+    def __init__(self, data: Dataset, source: Lists | Similarity, preference: Preference, limit: int, /) -> None: ...
 
 class Similar(Signal):
     def __init__(self, data: Dataset, lists: Lists, /) -> None: ...

@@ -1,29 +1,48 @@
 """The blend's signals that need no fit, and the lists that the worker maintains for them."""
 
-from nearkin.data.dataset import Side
+from functools import lru_cache
+
+from nearkin.data.dataset import Dataset, Side
 from nearkin.models.content import has_content
 from nearkin.models.lists import ListSpec, Similarity
 from nearkin.models.signals import Signal
 from nearkin.models.signals.content import QuickContent
-from nearkin.models.signals.neighbours import Neighbours
+from nearkin.models.signals.neighbours import ApproximateUserNeighbours, Neighbours
 from nearkin.models.snapshot import Snapshot
 from nearkin.settings import Settings
+
+# The budget of the blend's user lists. They take 1.1 kB a user in each process, and a build costs users times pairs.
+MOST_USERS_WITH_LISTS = 30_000
+MOST_USERS_TIMES_PAIRS = 2 * 10**10
 
 
 def live_signals(snapshot: Snapshot, most_items: int | None = None, most_users: int | None = None) -> dict[str, Signal]:
     """By their role in the blend."""
     of_items, of_users = live_lists(snapshot.settings, snapshot.data.is_rated)
-    items, users = Neighbours(of_items, skips_distorted=True, limit=most_items), Neighbours(of_users, limit=most_users)
-    return {"items": items, "users": users} | ({"content": QuickContent()} if has_content(snapshot.data) else {})
+    users = Neighbours if of_users in maintained(snapshot.settings, snapshot.data) else ApproximateUserNeighbours
+    signals: dict[str, Signal] = {
+        "items": Neighbours(of_items, skips_distorted=True, limit=most_items),
+        "users": users(of_users, limit=most_users),
+    }
+    return signals | ({"content": QuickContent()} if has_content(snapshot.data) else {})
 
 
-def maintained(settings: Settings, is_rated: bool) -> list[ListSpec]:
-    extra = (ListSpec.parse(text.strip(), settings.k) for text in settings.maintain.split(",") if text.strip())
-    return list(dict.fromkeys([*live_lists(settings, is_rated), *extra]))
+def maintained(settings: Settings, data: Dataset) -> list[ListSpec]:
+    of_items, of_users = live_lists(settings, data.is_rated)
+    users, pairs = data.native.size(Side.user), sum(data.sizes[:2])
+    is_within_budget = users <= MOST_USERS_WITH_LISTS and users * pairs <= MOST_USERS_TIMES_PAIRS
+    own = [of_items, of_users] if is_within_budget else [of_items]
+    return list(dict.fromkeys([*own, *_parsed(settings.maintain, settings.k)]))
 
 
 def ever_maintained(settings: Settings) -> list[ListSpec]:
-    return list(dict.fromkeys(maintained(settings, True) + maintained(settings, False)))
+    own = [*live_lists(settings, is_rated=True), *live_lists(settings, is_rated=False)]
+    return list(dict.fromkeys([*own, *_parsed(settings.maintain, settings.k)]))
+
+
+@lru_cache(8)
+def _parsed(setting: str, k: int) -> tuple[ListSpec, ...]:
+    return tuple(ListSpec.parse(text.strip(), k) for text in setting.split(",") if text.strip())
 
 
 def live_lists(settings: Settings, is_rated: bool) -> tuple[ListSpec, ListSpec]:

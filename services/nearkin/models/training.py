@@ -123,8 +123,7 @@ class TrainedModel(Generic[T]):
             for old, new, slack in zip(self.sizes, _sizes(data), slacks, strict=True)
         ):
             return True
-        changed = data.user_stamps > self.position
-        return bool(changed.any() and changed.mean() >= _DUE_SHARE_OF_USERS)
+        return data.native.share_changed(self.position) >= _DUE_SHARE_OF_USERS
 
     def parts(self) -> Iterator[Columns]:
         yield {"/sizes": np.array(self.sizes, "<u8"), "/settings": [self.settings]}

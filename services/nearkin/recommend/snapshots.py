@@ -45,7 +45,7 @@ _CACHE_WAIT_SECONDS = 4  # for one blocking read; the socket's timeout is longer
 class SnapshotKeeper:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._threads = store, settings, thread_count(settings.threads or None)
-        self._maintained = {is_rated: maintained(settings, is_rated) for is_rated in (True, False)}
+        self._specs = ever_maintained(settings)
         self._log, self._log_guard = Log(store), LogGuard(store)
         self._name = process_name("recommend", settings.recommend_address)
         self._freshness: Freshness
@@ -149,7 +149,7 @@ class SnapshotKeeper:
             group.join()
 
     def _load(self) -> None:
-        list_caches = {spec: Cache(self._store, spec) for spec in ever_maintained(self._settings)}
+        list_caches = {spec: Cache(self._store, spec) for spec in self._specs}
         model_caches = [ModelCache(self._store, trainer) for trainer in TRAINERS.values()]
         state = Checkpoints(self._store).load(self._threads)
 
@@ -220,7 +220,7 @@ class SnapshotKeeper:
             models = {cache.trainer: trained for cache in self._model_caches if (trained := cache.trained)}
             lists = {spec: cache.lists for spec, cache in self._list_caches.items()}
             state = self._state
-            served = {spec: self._for_data(lists[spec], state.data) for spec in self._maintained[state.data.is_rated]}
+            served = {spec: self._for_data(lists[spec], state.data) for spec in maintained(self._settings, state.data)}
             models = {trainer: each for trainer, each in models.items() if each.has_indexes_of(state.data)}
             snapshot = Snapshot(self._settings, self._threads, state.data, served, models)
             with suppress(NearkinError):  # If the blend cannot be built, each query that uses it gets the error.

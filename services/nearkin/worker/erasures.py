@@ -34,7 +34,7 @@ def _clear_lists(job: JobContext, caches: Sequence[Cache], position: int) -> Non
     """Lists that do not reach `position` in time leave the cache until they have caught up."""
 
     def is_behind(cache: Cache) -> bool:
-        is_maintained = cache.lists.spec in maintained(job.settings, job.newest().data.is_rated)
+        is_maintained = cache.lists.spec in maintained(job.settings, job.newest().data)
         return is_maintained and cache.lists.position < position
 
     deadline = time.monotonic() + MAX_PAUSE_SECONDS

@@ -72,7 +72,7 @@ class _ListTask:
         return state.data.position - position
 
     def _is_maintained(self) -> bool:
-        return self._spec in maintained(self._job.settings, self._job.newest().data.is_rated)
+        return self._spec in maintained(self._job.settings, self._job.newest().data)
 
     def _is_behind(self) -> bool:
         published = self._cache.lists.position if self._cache.is_published else 0

@@ -27,6 +27,17 @@ class Neighbours(Signal):
         return _native.ItemNeighbours(data, lists, snapshot.preference, distorted, self._limit)
 
 
+class ApproximateUserNeighbours(Signal):
+    """Scores the items of neighbours that it finds for each query, with bounded work and no lists."""
+
+    def __init__(self, spec: ListSpec, *, limit: int | None = None) -> None:
+        self.name, self._similarity, self._limit = spec.signal, spec.similarity, min(limit or spec.k, spec.k)
+
+    def native(self, snapshot: Snapshot) -> _native.Signal:
+        data = snapshot.data.clipped.native
+        return _native.UserNeighbours(data, self._similarity.native, snapshot.preference, self._limit)
+
+
 class Similar(Signal):
     """A user's or an item's own neighbours. Unless k was asked for, an answer may reach past the list's end."""
 

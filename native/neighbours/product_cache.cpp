@@ -1,0 +1,83 @@
+#include "neighbours/product_cache.hpp"
+
+#include <cmath>
+
+namespace nearkin {
+namespace {
+
+constexpr double products_per_pair = 0.75;
+
+// A sum that is this much smaller than the term just added has too few correct digits left.
+constexpr double cancellation = 1e-4;
+
+double dot_product(const Profile& shorter, const Profile& longer) {
+  if (shorter.all().size() > longer.all().size()) return dot_product(longer, shorter);
+  double sum = 0;
+  for (const auto [user, value] : shorter.all()) {
+    for (const Row part : {longer.ratings(), longer.interactions()}) {
+      const auto found = std::ranges::lower_bound(part, user, {}, &Entry::index);
+      if (found != part.end() && found->index == user) sum += double(value) * found->value;
+    }
+  }
+  return sum;
+}
+
+}  // namespace
+
+void ProductCache::fit(const Dataset& data) {
+  const std::size_t size = data.ids(items).size(), width = size + size / 16 + 16;
+  const double products = products_per_pair * (data.totals().ratings + data.totals().interactions);
+  const std::size_t wanted = std::min(std::size_t(products / width), width);
+  if (size <= width_ && wanted <= 2 * capacity() && 2 * wanted >= capacity()) return;
+  *this = {};
+  width_ = width;
+  slots_.resize(wanted);
+  slot_of_.resize(width);
+}
+
+void ProductCache::note_use(Index item) {
+  Slot& slot = slots_[slot_of_[item] - 1];
+  slot.priority = evicted_ + (slot.saved += slot.cost);
+}
+
+std::vector<double*> ProductCache::admit(std::span<const Index> items, std::span<const double> costs) {
+  if (products_.size() == 0) products_ = Buffer<double>(capacity() * width_);
+  std::vector<double*> rows;
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    const auto slot = std::ranges::min_element(slots_, {}, &Slot::priority);
+    if (slot->item != no_index) slot_of_[slot->item] = 0;
+    evicted_ = slot->priority;
+    *slot = {items[at], costs[at], 0, infinity};  // so that none of `items` evicts another
+    slot_of_[items[at]] = 1 + (slot - slots_.begin());
+    rows.push_back(find(items[at]));
+  }
+  for (const Index item : items) note_use(item);
+  return rows;
+}
+
+// For one user, a product changes by (change of i) * (new j) + (old i) * (change of j).
+void ProductCache::apply(std::span<const PairChange> changes, const Dataset& before, const Dataset& after) {
+  if (products_.size() == 0) return;
+  std::vector<std::pair<Index, Index>> inexact;
+  const auto add = [&](double* products, Index item, Index other, double term) {
+    if (std::abs(products[other] += term) < cancellation * std::abs(term)) inexact.emplace_back(item, other);
+  };
+  for (auto first = changes.begin(), last = first; first != changes.end(); first = last) {
+    const Index user = first->user;
+    last = std::find_if(first, changes.end(), [user](const PairChange& change) { return change.user != user; });
+    for (const PairChange& change : std::span(first, last)) {
+      double* products = find(change.item);
+      for (const auto [other, value] : products ? row_of(after, users, user) : Row())
+        add(products, change.item, other, change.amount * value);
+    }
+    for (const auto [item, value] : row_of(before, users, user)) {
+      double* products = find(item);
+      for (const PairChange& change : std::span(first, products ? last : first))
+        add(products, item, change.item, value * change.amount);
+    }
+  }
+  for (const auto& [item, other] : inexact)
+    find(item)[other] = dot_product(after.profiles(items)[item], after.profiles(items)[other]);
+}
+
+}  // namespace nearkin
