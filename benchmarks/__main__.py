@@ -25,6 +25,7 @@ SUITES = (
     "embeddings",
     "segments",
     "system",
+    "scale",
     "capacity",
     "interfaces",
     "gateway",

@@ -13,7 +13,7 @@ import uvloop
 from scipy import sparse
 
 import nearkin
-from benchmarks import load, serving
+from benchmarks import load, serving, workloads
 from benchmarks.cluster import Cluster
 from benchmarks.measure import Figure, duration, interleaved
 from nearkin.settings import Settings
@@ -70,12 +70,35 @@ def _start_refits(cluster: Cluster) -> None:
         time.sleep(0.2)
 
 
+def _training_done(cluster: Cluster) -> float:
+    """Each fit counts as 1 once it is there, and as its progress while it is being trained."""
+    return sum(each.progress or bool(each.position) for each in cluster.client.status().fits)
+
+
+def _freshness(side: str, load_name: str, lags: list[float], target: float) -> Figure:
+    quarter = len(lags) // 4
+    medians = ", ".join(duration(median(lags[at * quarter :][:quarter])) for at in range(4))
+    job = f"acknowledgement to {side} lists at {load_name}, p99"
+    return Figure(job, load.p99(lags), " s", f"median by quarter {medians}", at_most=target)
+
+
+def user_lists(cluster: Cluster) -> Iterator[Figure]:
+    """On data near the end of their budget."""
+    cluster.command("import", workloads.as_csv("shop"))
+    cluster.wait_for_fits()
+    assert any(each.name.startswith("user-") for each in cluster.client.status().lists)
+    ratings = load.ratings_by_popularity(workloads.load("shop"), seed=1)
+    for rate in 100, 2000:
+        times = uvloop.run(_stream(cluster, ratings, rate, watch_users=True))
+        yield _freshness("user", f"{rate:,} events/s on a shop", times["users"], 2)
+
+
 def streams(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:
     ratings = load.ratings_by_popularity(matrix, seed=1)
     # Queries come from a process of their own, or they would wait for this one's writes.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         idle = pool.submit(_query_p99, cluster.addresses["recommend"]).result()
-        for rate, target, is_refitting in (100, 1, False), (100, 1, True), (2000, 3, True):
+        for rate, target, is_refitting in (100, 0.25, False), (100, 0.25, True), (2000, 1, True):
             load_name = f"{rate:,} events/s" + " during a refit" * is_refitting
             cluster.settle()
             if not is_refitting:
@@ -84,20 +107,18 @@ def streams(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:
                 _start_refits(cluster)
             received = cluster.redis.info()["total_net_input_bytes"]
             querying = pool.submit(_query_p99, cluster.addresses["recommend"])
-            times = uvloop.run(_stream(cluster, ratings, rate, watch_users=rate == 100))
+            trained = _training_done(cluster)
+            times = uvloop.run(_stream(cluster, ratings, rate, watch_users=False))
             busy = querying.result()
             for name in "worker", "recommend":
                 yield Figure(f"{name}'s memory at {load_name}", cluster.resident(name) / 1e9, " GB")
-            assert not is_refitting or any(each.progress for each in cluster.client.status().fits)
+            if is_refitting:
+                done = _training_done(cluster) - trained
+                yield Figure(f"fits trained in {SECONDS} s at {rate:,} events/s", done, "", at_least=0.01)
             cluster.settle()
             received = cluster.redis.info()["total_net_input_bytes"] - received
 
-            for side, limit in {"items": target, "users": 2}.items():
-                if lags := times.get(side):
-                    quarter = len(lags) // 4
-                    medians = ", ".join(duration(median(lags[at * quarter :][:quarter])) for at in range(4))
-                    job = f"acknowledgement to {side[:-1]} lists at {load_name}, p99"
-                    yield Figure(job, load.p99(lags), " s", f"median by quarter {medians}", at_most=limit)
+            yield _freshness("item", load_name, times["items"], target)
             detail = f"{duration(busy)}; idle {duration(idle)}"
             yield Figure(f"query p99 at {load_name}, over idle", busy / idle, "x", detail, at_most=3)
             waits = times["acknowledgement"]

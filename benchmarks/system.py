@@ -19,14 +19,13 @@ def load(cluster: Cluster, name: str) -> Iterator[Figure]:
         answer = cluster.client.recommend(1, method="item-cosine", after=cluster.client.status().log_position)
         to_items = time.perf_counter() - start
         cluster.settle()
-        to_lists = time.perf_counter() - start
         cluster.wait_for_fits()
     assert answer[0].source == "item-cosine"
     yield Figure(
         f"CSV to all lists and fits through the services, {name}",
         time.perf_counter() - start,
         " s",
-        f"item lists after {duration(to_items)}, user lists after {duration(to_lists)}",
+        f"item lists after {duration(to_items)}",
     )
     yield Figure(f"peak memory of the services and Redis, {name}", max(samples) / 1e9, " GB")
     cluster.wait_until_idle()
@@ -46,8 +45,9 @@ def memory(cluster: Cluster, empty: dict[str, int], when: str) -> Iterator[Figur
     cluster.settle()
     cluster.wait_until_idle()
     state = cluster.client.status()
-    lists = (state.users + 2 * state.items) * LIST_BYTES  # an item has learned weights too
-    for name, target in ("worker", 48), ("recommend", 40):
+    rows = sum(state.users if each.name.startswith("user-") else state.items for each in state.lists)
+    lists = (rows + state.items) * LIST_BYTES  # an item has learned weights too
+    for name, target in ("worker", 40), ("recommend", 32):
         total = cluster.resident(name)
         detail = f"{total / 1e6:,.0f} MB in all, {lists / 1e6:,.0f} MB of it lists"
         yield Figure(
@@ -89,7 +89,12 @@ def run() -> Iterator[Figure]:
         yield Figure("CPU of the idle system, share of a core", 100 * cluster.cpu_share(10), "%", at_most=2)
         yield from serving.batches(cluster)
         yield from serving.unary(cluster)
+        idle = sum(map(cluster.resident, cluster.children))
         yield from freshness.streams(cluster, matrix)
+        total = sum(map(cluster.resident, cluster.children))
+        detail = f"{total / 1e9:.2f} GB; idle {idle / 1e9:.2f} GB"
+        yield Figure("memory of all processes as the streams end, over idle", total / idle, "x", detail, at_most=1.25)
+        cluster.wait_for_fits()
         yield from memory(cluster, empty, "after the streams")
         yield from restarts(cluster)
         yield from freshness.throughput(cluster, matrix)
@@ -97,3 +102,5 @@ def run() -> Iterator[Figure]:
         assert not any(finding.differing for finding in cluster.client.verify())
     with Cluster() as cluster:
         yield from load(cluster, "sparse")
+    with Cluster() as cluster:
+        yield from freshness.user_lists(cluster)

@@ -30,8 +30,10 @@ LARGE = Shape(138_000, 27_000, 20_000_000, 1.07, 55, 1.1)
 SHOP = Shape(15_000, 30_000, 1_000_000, 1.25, 30, 0.95)
 SHAPES = {
     "large": LARGE,
+    "shop": SHOP,
     "sparse": Shape(500_000, 200_000, 6_000_000, 0.93, 16, 0.8),
     "visitors": Shape(2_000_000, 50_000, 7_000_000, 0.55, 30, 0.9),
+    "few-visitors": Shape(200_000, 50_000, 700_000, 0.55, 30, 0.9),
     "medium": replace(LARGE, users=41_400, ratings=6_000_000),
     "small": replace(LARGE, users=13_800, ratings=2_000_000),
 }
@@ -75,6 +77,23 @@ def as_csv(name: str) -> Path:
         times = np.random.default_rng(7).integers(800_000_000, 1_400_000_000, table.nnz)
         frame = pd.DataFrame({"userId": table.row, "movieId": table.col, "rating": table.data, "timestamp": times})
         frame.to_csv(path.with_suffix(".part"), index=False)
+        path.with_suffix(".part").rename(path)
+    return path
+
+
+def as_events(name: str) -> Path:
+    """A generated workload as a shop's log of a month: mostly views, with some carts and purchases."""
+    path = CACHE / f"{name}-events.csv"
+    if not path.exists():
+        table, random = generated(name).tocoo(), np.random.default_rng(7)
+        arrivals = np.sort(random.integers(1_750_000_000, 1_752_600_000, table.shape[0]))
+        columns = {
+            "user": table.row,
+            "item": table.col,
+            "type": random.choice(["view", "cart", "purchase"], table.nnz, p=[0.85, 0.1, 0.05]),
+            "timestamp": arrivals[table.row] + random.integers(1800, size=table.nnz),
+        }
+        pd.DataFrame(columns).to_csv(path.with_suffix(".part"), index=False)
         path.with_suffix(".part").rename(path)
     return path
 

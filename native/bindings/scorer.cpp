@@ -128,11 +128,17 @@ const Binding scorer_binding([](py::module_& module) {
       .value("fixed_blend", Mix::fixed_blend)
       .value("default_blend", Mix::default_blend)
       .finalize();
+  py::classh<ResultWeights>(module, "ResultWeights", FreedWithoutGil())
+      .def(py::init([](const Dataset& data, std::shared_ptr<ItemRecords> records, Preference preference,
+                       std::shared_ptr<FeatureModels> models, const ResultWeights* earlier) {
+        return without_gil([&] { return ResultWeights(data, records, preference, models, earlier); });
+      }))
+      .def_readonly("cold_items", &ResultWeights::cold_items);
   using NamedSignal = std::tuple<std::string, std::shared_ptr<Signal>, double, std::shared_ptr<Mask>>;
   py::classh<NamedScorer>(module, "Scorer", FreedWithoutGil())
       .def(py::init([](std::shared_ptr<Dataset> data, std::shared_ptr<ItemRecords> records,
                        const std::vector<NamedSignal>& given, Mix mix, std::optional<Side> similar,
-                       Preference preference, std::shared_ptr<Ranker> ranker, unsigned threads) {
+                       Preference preference, std::shared_ptr<Ranker> ranker, std::shared_ptr<ResultWeights> weights, unsigned threads) {
         std::vector<WeightedSignal> signals;
         std::vector<std::string> sources;
         for (const auto& [name, signal, weight, cold_items] : given) {
@@ -141,7 +147,7 @@ const Binding scorer_binding([](py::module_& module) {
         }
         sources.push_back("popular");
         sources.insert(sources.end(), placed_sources.begin(), placed_sources.end());
-        return NamedScorer{Scorer(data, records, std::move(signals), mix, similar, preference, ranker), sources,
+        return NamedScorer{Scorer(data, records, std::move(signals), mix, similar, preference, ranker, weights), sources,
                            threads};
       }))
       .def("rank_quickly", &rank_quickly)

@@ -311,7 +311,7 @@ class FeatureExtractor::Query {
   void from_embeddings_by_users() {
     const Embeddings& embeddings = *models_.by_users;
     fetch_candidates(embeddings);
-    const auto root_of_users = [&](Index item) { return std::sqrt(std::max(data_.degrees(items)[item], 1.0f)); };
+    const auto root_of_users = [&](Index item) { return std::sqrt(std::max(data_.degree(items, item), 1.0f)); };
     std::vector<Entry> likings;
     for_each_liking(
         history_, owner_.preference_,
@@ -350,7 +350,7 @@ class FeatureExtractor::Query {
     for (std::size_t at = 0; const Index item : candidates_.items) {
       float* features = row(at++);
       std::ranges::copy(models_.facts_of(item), features + item_fact);
-      features[item_users] = data_.degrees(items)[item];
+      features[item_users] = data_.degree(items, item);
       if (data_.totals().varied_ratings == 0) continue;
       const Profile& profile = data_.profiles(items)[item];
       features[item_rating] = float((profile.of_ratings.sum - profile.rated * mean) / (profile.rated + 5));

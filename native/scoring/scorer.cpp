@@ -14,7 +14,7 @@ constexpr float impressions_to_halve = 5;
 
 Scorer::Scorer(std::shared_ptr<const Dataset> data, std::shared_ptr<const ItemRecords> records,
                std::vector<WeightedSignal> signals, Mix mix, std::optional<Side> similar, Preference preference,
-               std::shared_ptr<const Ranker> ranker)
+               std::shared_ptr<const Ranker> ranker, std::shared_ptr<const ResultWeights> weights)
     : data_(std::move(data)),
       records_(std::move(records)),
       signals_(std::move(signals)),
@@ -23,54 +23,14 @@ Scorer::Scorer(std::shared_ptr<const Dataset> data, std::shared_ptr<const ItemRe
       results_(similar.value_or(items)),
       preference_(preference),
       ranker_(std::move(ranker)),
-      popularity_(data_->degrees(results_).begin(), data_->degrees(results_).end()) {
+      weights_(std::move(weights)) {
   if (mix == Mix::single ? signals_.size() > 1 : signals_.empty())
     throw std::invalid_argument("the signals do not fit the mix");
-  if (ranker_) prefer_recent_popularity();
-  if (results_ == items) {
-    records_->listed().for_each(
-        [this](Index item) { popularity_.at(item) = std::max(popularity_.at(item), least_popularity); });
-    records_->hidden().for_each([this](Index item) { popularity_.at(item) = 0; });
+  if (!weights_) {
+    weights_ = mix == Mix::default_blend ? std::make_shared<ResultWeights>(*data_, records_, preference, nullptr, nullptr)
+                                         : std::make_shared<ResultWeights>(*data_, results_, *records_);
   }
-  multipliers_.resize(popularity_.size());
-  std::ranges::transform(popularity_, multipliers_.begin(), [](float degree) { return degree > 0 ? 1.0f : 0.0f; });
-  if (mix_ == Mix::default_blend) discount_disliked_items();
-  // Degrees are not negative, so their bits order them, and the greatest of integers vectorises.
-  auto top = std::bit_cast<std::int32_t>(top_popularity_);
-  for (const float degree : popularity_) top = std::max(top, std::bit_cast<std::int32_t>(degree));
-  top_popularity_ = std::bit_cast<float>(top);
-}
-
-// The fill is what is popular now: the recent users that training counted, and all who came since.
-// Where there are no times, the count of all users decides.
-void Scorer::prefer_recent_popularity() {
-  const FeatureModels& models = ranker_->extractor.models();
-  if (!models.has_times) return;
-  constexpr float weight_of_old_users = 0.02f;
-  for (Index item = 0; item < popularity_.size(); ++item) {
-    const std::span<const float> facts = models.facts_of(item);
-    if (facts.empty() || popularity_[item] == 0) continue;
-    const float old_users = std::min(facts[users_in_all], popularity_[item]);
-    const float recent_users = std::min(facts[users_lately], old_users);
-    popularity_[item] += recent_users - (1 - weight_of_old_users) * old_users;
-  }
-}
-
-// Cosine and popularity count who rated an item, and not whether they liked it.
-void Scorer::discount_disliked_items() {
-  constexpr float least = 0.02f;  // it stays eligible
-  if (preference_.liking(data_->totals().usual_range().lowest_rating) == 1) return;
-  const double mean = data_->totals().mean();
-  for (Index item = 0; item < multipliers_.size(); ++item) {
-    const Profile& profile = data_->profiles(items)[item];
-    if (profile.rated == 0) continue;
-    // Each interaction, and one imaginary user, count as an average rating.
-    const double others = profile.interactions().size() + 1;
-    const float rating = float((profile.of_ratings.sum + others * mean) / (profile.rated + others));
-    const float factor = std::max(preference_.liking(rating), least);
-    multipliers_[item] *= factor;
-    popularity_[item] *= factor;
-  }
+  if (weights_->popularity.size() != result_ids().size()) throw std::invalid_argument("the weights do not fit the data");
 }
 
 // Goal events, ratings and the session hide an item unless `allows_seen`. A dislike always does.
@@ -102,9 +62,9 @@ ScoringInput Scorer::rules_for(const History& history, const Request& request) c
                      .filled = results_ == items,
                      .explains = request.explains,
                      .preference = preference_,
-                     .multipliers = multipliers_,
-                     .popularity = popularity_,
-                     .top_popularity = top_popularity_,
+                     .multipliers = weights_->multipliers,
+                     .popularity = weights_->popularity,
+                     .top_popularity = weights_->top_popularity,
                      .ranks = result_ids().ranks(),
                      .hidden = {},
                      .own = {},
@@ -133,7 +93,7 @@ ScoringInput Scorer::input_for(const History& history, const Request& request) c
 }
 
 Ranking Scorer::rank(Index subject, const Request& request) const {
-  if (request.count == 0 || popularity_.empty()) return {};
+  if (request.count == 0 || weights_->popularity.empty()) return {};
   const History history = history_of(subject, request);
   ScoringInput input = input_for(history, request);
   if (ranker_ && ranker_->network && ranker_->knows(history))
@@ -154,7 +114,7 @@ Ranking Scorer::rank(Index subject, const Request& request) const {
 }
 
 void Scorer::inspect_candidates(Index user, std::span<const SessionItem> session, const Inspect& visit) const {
-  if (popularity_.empty()) return;
+  if (weights_->popularity.empty()) return;
   const Selection selection{nullptr, {}, {}, ranker_->ranks_own_items};
   const History history(*data_, user, session);
   const Request request{1, {}, {}, selection, false};
@@ -199,7 +159,7 @@ void Scorer::find_causes(const History& history, Result& result) const {
     double in_favour = 0;
     for (const Entry& cause : causes) in_favour += std::max(cause.value, 0.0f);
     for (const Entry& cause : causes) {
-      if (cause.value <= 0 || popularity_[cause.index] == 0) continue;  // a hidden item is not named
+      if (cause.value <= 0 || weights_->popularity[cause.index] == 0) continue;  // a hidden item is not named
       by_rank[result_ids().ranks()[cause.index]] += result.shares[at] * cause.value / in_favour;
     }
   }

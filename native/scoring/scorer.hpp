@@ -1,8 +1,8 @@
 // Answers one kind of query from one version of the data.
 #pragma once
 
-#include "data/item_records.hpp"
 #include "scoring/ranker.hpp"
+#include "scoring/weights.hpp"
 
 namespace nearkin {
 
@@ -38,10 +38,10 @@ struct Ranking {
 class Scorer {
  public:
   // With `similar`, subjects and results are both of that side. Otherwise they are users and items.
-  // Only the default blend may have a ranker.
+  // Only the default blend may have a ranker. Without `weights` it makes its own.
   Scorer(std::shared_ptr<const Dataset> data, std::shared_ptr<const ItemRecords> records,
          std::vector<WeightedSignal> signals, Mix mix, std::optional<Side> similar, Preference preference,
-         std::shared_ptr<const Ranker> ranker);
+         std::shared_ptr<const Ranker> ranker, std::shared_ptr<const ResultWeights> weights);
 
   const Ids& subject_ids() const { return data_->ids(similar_.value_or(users)); }
   const Ids& result_ids() const { return data_->ids(results_); }
@@ -63,8 +63,6 @@ class Scorer {
  private:
   ScoringInput input_for(const History& history, const Request& request) const;
   void sort_own_items(const History& history, bool allows_seen, ScoringInput& input) const;
-  void prefer_recent_popularity();
-  void discount_disliked_items();
   void apply_fallback(std::vector<Evidence>& signals) const;
   void normalise_shares(Result& result) const;
   void find_causes(const History& history, Result& result) const;
@@ -77,8 +75,7 @@ class Scorer {
   Side results_;
   Preference preference_;
   std::shared_ptr<const Ranker> ranker_;
-  std::vector<float> multipliers_, popularity_;
-  float top_popularity_ = 1;
+  std::shared_ptr<const ResultWeights> weights_;
 };
 
 }  // namespace nearkin

@@ -26,7 +26,7 @@ class Again : public Signal {
     const float share_of_strength = history.steps().empty() ? 1 : 0.05f;
     for_each_liking(history, preference_, [&](Index item, float liking) {
       if (liking <= 0 || (goals_only_ && !history.has_goal_on(item))) return;
-      const float users = data_->degrees(items)[item];
+      const float users = data_->degree(items, item);
       evidence.own.push_back({item, share_of_strength * liking + 0.9f * users / (users + popular_users())});
     });
     evidence.contributions.push_back({evidence.own, 1, {}});

@@ -104,10 +104,10 @@ std::vector<Entry> UserNeighbours::rarest_items(Index user) const {
   constexpr std::size_t most_items = 32;
   constexpr float most_users = 1000;
   const Profile& profile = data_->profiles(users)[user];
-  const std::span<const float> degrees = data_->degrees(items);
   std::vector<Entry> found;
   const auto add = [&](Index item) {
-    if (degrees[item] > 1 && degrees[item] <= most_users) found.push_back({item, degrees[item]});
+    const float degree = data_->degree(items, item);
+    if (degree > 1 && degree <= most_users) found.push_back({item, degree});
   };
   for (const auto [item, rating] : strongest(profile.ratings(), neighbour_limit)) {
     if (preference_.liking(rating) > 0) add(item);

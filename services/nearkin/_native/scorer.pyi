@@ -7,7 +7,7 @@ from nearkin._native.catalogue import ItemRecords, Mask, Selection
 from nearkin._native.dataset import Dataset
 from nearkin._native.lists import Lists, Similarity
 from nearkin._native.module import Preference, Side, Signal
-from nearkin._native.ranker import Ranker
+from nearkin._native.ranker import FeatureModels, Ranker
 
 _T = TypeVar("_T")
 
@@ -40,6 +40,13 @@ class Mix(Enum):
 # The count, the excluded ids, the session, the business rules, and whether to explain.
 _Request: TypeAlias = tuple[int, Sequence[str], Sequence[tuple[str, float | None]], Selection | None, bool]
 
+class ResultWeights:
+    def __init__(
+        self, data: Dataset, records: ItemRecords, preference: Preference, models: FeatureModels, earlier: ResultWeights | None, /
+    ) -> None: ...
+    @property
+    def cold_items(self) -> Mask | None: ...
+
 class Scorer:
     def __init__(
         self,
@@ -50,6 +57,7 @@ class Scorer:
         similar: Side | None,
         preference: Preference,
         ranker: Ranker | None,
+        weights: ResultWeights | None,
         threads: int,
         /,
     ) -> None: ...

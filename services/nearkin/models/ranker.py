@@ -81,7 +81,8 @@ class RankerModel:
     def scorer(self, snapshot: Snapshot) -> _native.Scorer:
         signals, weights = self.signals(snapshot), self.weights
         natives = {source: signal.native(snapshot) for source, signal in signals.items()}
-        cold = self.tables.cold_items(snapshot.data)
+        item_weights = self.tables.item_weights(snapshot)
+        cold = item_weights.cold_items
         total = sum(weights[source] for source in signals)
         weighted = [
             (signal.name, natives[source], weights[source] / total, cold if isinstance(signal, _TableSignal) else None)
@@ -93,7 +94,7 @@ class RankerModel:
         if network and snapshot.data.is_widely_distorted:
             network = network.without(Source.items)  # it was trained on the cosines of the clipped data
         ranker = _native.Ranker(*features, network, self.summary.ranks_own_items, cold)
-        return snapshot.scorer(weighted, Mix.default_blend, ranker=ranker)
+        return snapshot.scorer(weighted, Mix.default_blend, ranker=ranker, weights=item_weights)
 
 
 # Until the first training, and where there is too little data for one.

@@ -94,9 +94,10 @@ class Snapshot:
         mix: _native.Mix,
         similar: Side | None = None,
         ranker: _native.Ranker | None = None,
+        weights: _native.ResultWeights | None = None,
     ) -> _native.Scorer:
         data, records = self.data.clipped.native, self.showing().records
-        return _native.Scorer(data, records, signals, mix, similar, self.preference, ranker, self.threads)
+        return _native.Scorer(data, records, signals, mix, similar, self.preference, ranker, weights, self.threads)
 
     def showing(self) -> Showing:
         """Which items may be results now."""

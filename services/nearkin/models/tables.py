@@ -71,11 +71,11 @@ def trained_tables(job: Training[Any], learned: Arrays, *, with_embeddings: bool
     return {f"{table}.{name}": array for table, arrays in tables.items() for name, array in arrays.items()}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tables:
     matrices: Mapping[str, _native.Sparse]  # by the name of their signal
     features: _native.FeatureModels
-    users: NDArray[np.float32]  # each item's number of users at the training
+    _latest_weights: _native.ResultWeights | None = None  # the next snapshot's are derived from these
 
     @classmethod
     def load(cls, arrays: Arrays, data: Dataset) -> Self:
@@ -93,7 +93,7 @@ class Tables:
             raise ValueError("it has facts of too many items")
         users, recent_users = facts[:, _native.FACT_USERS], facts[:, _native.FACT_USERS_LATELY]
         popular = {"favourites": _most_used(users, data), "trending": _most_used(recent_users, data)}
-        return cls({"learned": learned, "follows": follows, **popular}, features, users.copy())
+        return cls({"learned": learned, "follows": follows, **popular}, features)
 
     def signal(self, name: str, snapshot: Snapshot, chosen: Hyperparameters) -> _native.Signal:
         data, weights = snapshot.data.native, self.matrices[name]
@@ -103,12 +103,11 @@ class Tables:
             return _native.Learned(data, snapshot.preference, weights, 0, 1, _FOLLOWS_DECAY)
         return _native.Favourites(data, weights)
 
-    def cold_items(self, data: Dataset) -> _native.Mask | None:
-        """Those with more than twice the users that they had at the training, which therefore underrates them."""
-        growth = data.native.degrees(Side.item)
-        growth[: len(self.users)] -= 2 * self.users
-        cold = np.flatnonzero(growth > 0).astype(np.uint32)
-        return _native.Mask(cold) if len(cold) else None
+    def item_weights(self, snapshot: Snapshot) -> _native.ResultWeights:
+        data, records = snapshot.data.clipped.native, snapshot.showing().records
+        weights = _native.ResultWeights(data, records, snapshot.preference, self.features, self._latest_weights)
+        self._latest_weights = weights
+        return weights
 
 
 def matrix(arrays: Arrays, size: int) -> _native.Sparse:

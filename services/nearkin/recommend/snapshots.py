@@ -45,7 +45,7 @@ _CACHE_WAIT_SECONDS = 4  # for one blocking read; the socket's timeout is longer
 class SnapshotKeeper:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._threads = store, settings, thread_count(settings.threads or None)
-        self._specs = ever_maintained(settings)
+        self._specs = ever_maintained(settings)  # here, so that a wrong setting stops the start
         self._log, self._log_guard = Log(store), LogGuard(store)
         self._name = process_name("recommend", settings.recommend_address)
         self._freshness: Freshness

@@ -32,7 +32,7 @@ class Priority:
 CONTROL = Priority(niceness=0)  # heartbeats and loading, on a level with queries
 LOG = Priority(niceness=4, cpu_share=1 / 16, max_cycle_seconds=0.05)
 CACHE = Priority(niceness=5)  # a recommend process reads lists and frees old snapshots
-ITEM_LISTS = Priority(niceness=8, cpu_share=1 / 16, max_cycle_seconds=0.25)
+ITEM_LISTS = Priority(niceness=8, cpu_share=1 / 16, max_cycle_seconds=0.06)
 MAINTENANCE = Priority(niceness=10, cpu_share=1 / 6)  # checkpoints, erasures and reading trained models
 RESULTS = Priority(niceness=0, cpu_share=1 / 50)  # counting scenarios' results for a scrape of the metrics
 USER_LISTS = Priority(niceness=19, cpu_share=1 / 16, max_cycle_seconds=0.5, pauses_for_item_lists=True)
