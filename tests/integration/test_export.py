@@ -16,7 +16,7 @@ from nearkin.data import exporting
 from nearkin.data.dataset import Dataset
 from nearkin.data.messages import import_requests
 from nearkin.files.catalogue import read_items
-from nearkin.files.exported import marked, unmarked
+from nearkin.files.exported import marked, marked_texts, unmarked
 from nearkin.files.exports import tables
 from nearkin.files.exports.writing import write
 from nearkin.files.options import FileOptions
@@ -108,6 +108,14 @@ def test_an_export_of_many_parts_gives_the_same_answers(model, tmp_path, monkeyp
         path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
     assert answers(nearkin.Recommender.from_file(tmp_path / f"{name}.gz", **SETTINGS)) == answers(model)
+
+
+def test_many_texts_are_marked_as_each_is():
+    random = Random(3)
+    pieces = [*"0019 '=-._:\t\n\u00a0\u200béeTzxA\u017f\u0131\u0663", "pm", "Sep", "march", "TRUE", "false", "1" * 10]
+    texts = ["".join(random.choices(pieces, k=random.randrange(5))) for _ in range(20_000)] + AT_RISK + HARMLESS
+    assert marked_texts(texts).to_pylist() == list(map(marked, texts))
+    assert marked_texts([]).to_pylist() == []
 
 
 def test_what_a_spreadsheet_would_run_or_change_is_marked_and_nothing_else(model, tmp_path):

@@ -7,6 +7,7 @@ import re
 import socket
 from random import Random
 
+import numpy as np
 import pytest
 from google.protobuf import json_format
 from google.protobuf.message_factory import GetMessageClass
@@ -16,6 +17,7 @@ from nearkin.errors import InvalidInputError
 from nearkin.gateway.parsing import from_json
 from nearkin.gateway.protojson import is_map, to_json
 from nearkin.gateway.upstream import RPCS, UNARY_RPCS
+from nearkin.v1.catalogue_pb2 import Vector
 from nearkin.v1.ingest_pb2 import WriteRequest
 from nearkin.v1.recommend_pb2 import RecommendRequest, RecommendResponse
 from system import SERVICES, System, free_addresses, total
@@ -183,6 +185,15 @@ def test_the_json_of_every_message_is_protobufs_own():
         assert json.loads(to_json(from_json(theirs.encode(), kind))) == json.loads(written)
 
 
+@pytest.mark.parametrize("last", [0.1, math.inf])
+def test_a_long_vector_keeps_its_values_in_the_fewest_digits(last):
+    values = np.random.default_rng(1).normal(size=300) * np.logspace(-30, 18, 300)
+    vector = Vector(values=[*values, 0, 3, last])
+    written = to_json(vector)
+    assert json.loads(written)["values"][-3:] == [0, 3, 0.1 if last == 0.1 else "Infinity"]
+    assert from_json(written, Vector) == json_format.Parse(written, Vector()) == vector
+
+
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [
@@ -205,6 +216,8 @@ def test_other_spellings_are_read_as_protobuf_reads_them(kind, fields):
         (WriteRequest, {"events": [{"timeMicros": "2025-01-01"}]}, "timeMicros must be a whole number"),
         (RecommendRequest, {"userId": "a", "user_id": "b"}, "userId or user_id, not both"),
         (RecommendRequest, {"userId": "\ud800"}, "not a valid RecommendRequest"),
+        (Vector, {"values": [0.5, True]}, "values[1] must be a number, not true"),
+        (Vector, {"values": [0.5, 1, -1e39]}, "values[2] must be a number within"),
         (RecommendRequest, {"after": -1}, "after must be from 0 to"),
         (RecommendRequest, {"pageToken": "!!"}, "pageToken must be in base64"),
         (RecommendRequest, {"scoring": {"order": "best"}}, "scoring.order must be one of ORDER_UNSPECIFIED"),

@@ -225,3 +225,15 @@ def test_a_wrong_vector_in_a_file_names_its_line_and_item(tmp_path, vector, mess
     (tmp_path / "items").write_text("\n".join(json.dumps({"id": n, "embedding": each}) for n, each in records.items()))
     with pytest.raises(InvalidInputError, match=message):
         read_items(tmp_path / "items")
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.float32()), pa.large_list(pa.float64()), pa.list_(pa.float32(), 600)])
+def test_a_frame_of_many_blocks_gives_each_item_its_own_vector(kind):
+    matrix = np.random.default_rng(2).standard_normal((1100, 600), np.float32)
+    rows = [None if at % 7 == 3 else row for at, row in enumerate(matrix)]
+    items = read_items(pa.table({"id": range(len(rows)), "embedding": pa.array(rows, kind)})).items
+    assert all(np.array_equal(item.vectors.get("embedding"), row) for item, row in zip(items, rows, strict=True))
+
+    matrix[1002, 5] = np.inf
+    with pytest.raises(InvalidInputError, match="item '1002': value 6 of the vector is 'inf'"):
+        read_items(pa.table({"id": range(len(rows)), "embedding": pa.array(rows, kind)}))

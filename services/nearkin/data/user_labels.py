@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import compress, groupby
+from itertools import chain, compress, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -75,10 +75,22 @@ class UserLabels:
         rows = slice(self.users.searchsorted(index), self.users.searchsorted(index, "right"))
         return dict(sorted(self.vocabulary.labels[number] for number in self.numbers[rows].tolist()))
 
+    def of_each(self, users: NDArray[np.uint32]) -> dict[int, dict[str, str]]:
+        """The labels of those of the users who have any."""
+        rows = self._rows_of(np.unique(users))
+        return dict(self._by_user(self.users[rows], self.numbers[rows]))
+
     def all(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each user who has labels, with them."""
-        for user, rows in groupby(zip(self.users.tolist(), self.numbers.tolist(), strict=True), itemgetter(0)):
+        return self._by_user(self.users, self.numbers)
+
+    def _by_user(self, users: NDArray[np.uint32], numbers: NDArray[np.uint32]) -> Iterator[tuple[int, dict[str, str]]]:
+        for user, rows in groupby(zip(users.tolist(), numbers.tolist(), strict=True), itemgetter(0)):
             yield user, dict(self.vocabulary.labels[number] for _, number in rows)
+
+    def _rows_of(self, users: NDArray[np.uint32]) -> list[int]:
+        starts, ends = (self.users.searchsorted(users, side).tolist() for side in ("left", "right"))
+        return list(chain.from_iterable(map(range, starts, ends)))
 
     def users_with(self, name: str, value: str) -> NDArray[np.uint32]:
         is_wanted = np.zeros(len(self.sizes), bool)
@@ -100,9 +112,7 @@ class UserLabels:
         users = np.array([user for user, _ in rows], np.uint32)
         numbers = np.array([vocabulary.numbers[label] for _, label in rows], np.uint32)
 
-        changed = np.array(list(changes), np.uint32)
-        spans = zip(self.users.searchsorted(changed), self.users.searchsorted(changed, "right"), strict=True)
-        old_rows = [row for start, end in spans for row in range(start, end)]
+        old_rows = self._rows_of(np.array(list(changes), np.uint32))
         sizes = np.bincount(numbers, minlength=len(vocabulary.labels))
         sizes[: len(self.sizes)] += self.sizes - np.bincount(self.numbers[old_rows], minlength=len(self.sizes))
         kept_users, kept_numbers = self.users, self.numbers

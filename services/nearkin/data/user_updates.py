@@ -21,12 +21,13 @@ def checked_labels(given: Any) -> dict[str, str]:
     if len(given) > limits.LABELS_PER_USER:
         raise InvalidInputError(f"a user may have {limits.LABELS_PER_USER} labels, not {len(given):,}")
     labels: dict[str, str] = {}
-    for name, value in given.items():
+    for name in given:  # the `items` of protobuf's maps is slow Python
+        value = given[name]
         try:
-            (text,) = labels_of(["" if value is None else value])
-            is_valid = name.strip() and max(len(name.encode()), len(text.encode())) <= limits.USER_LABEL_BYTES
-            # In lower case a name may be longer.
-            is_valid = is_valid and len(label_key(name).encode()) <= limits.USER_LABEL_BYTES
+            text = value if type(value) is str else labels_of(["" if value is None else value])[0]
+            key = label_key(name)  # in lower case a name may be longer
+            size = max(len(name.encode()), len(key.encode()), len(text.encode()))
+            is_valid = name.strip() and size <= limits.USER_LABEL_BYTES
         except (TypeError, ValueError, AttributeError):
             is_valid = False
         if not is_valid:
@@ -34,9 +35,9 @@ def checked_labels(given: Any) -> dict[str, str]:
                 f"a label is a name and one value, each of at most {limits.USER_LABEL_BYTES} bytes of text, "
                 f"not {name!r:.40}: {value!r:.40}"
             )
-        if label_key(name) in labels:
+        if key in labels:
             raise InvalidInputError(f"the label {quoted(name)} is given twice; names are compared without case")
-        labels[label_key(name)] = text.strip()
+        labels[key] = text.strip()
     return labels
 
 
@@ -47,6 +48,10 @@ def user_requests(updates: Iterable[tuple[str, Mapping[str, str], int]]) -> Iter
         if len(request.users) == limits.USERS_PER_WRITE or size > _BYTES_PER_REQUEST:
             yield request
             request, size = UpdateUsersRequest(), 0
-        size += request.users.add(user_id=user, labels=labels, time_micros=time).ByteSize()
+        update = request.users.add(user_id=user, time_micros=time)
+        entries = update.labels
+        for name in labels:  # the map's own `update` is slow Python
+            entries[name] = labels[name]
+        size += update.ByteSize()
     if size:
         yield request

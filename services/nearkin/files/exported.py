@@ -9,15 +9,15 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from nearkin.data.catalogue import check_item
 from nearkin.data.dates import SHOWN_FROM, SHOWN_UNTIL, date_text, datetime_of
 from nearkin.data.items import Item
 from nearkin.data.vectors import floats_of
 from nearkin.errors import InvalidInputError, quoted
-from nearkin.files.column import SPACES
+from nearkin.files.column import SPACES, matching, strings
 from nearkin.files.roles import columns_named
+from nearkin.files.vectors import json_list
 from nearkin.v1 import catalogue_pb2
 
 _ATTRIBUTES = ("texts", "labels", "numbers", "details")  # each cell is a JSON object, or empty
@@ -39,6 +39,8 @@ _AT_RISK = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+# For Arrow, whose classes know only ASCII. It finds all that `marked` changes, and some others.
+_MAY_BE_AT_RISK = rf"(?i)^(?:[^a-z\d]|\d(?:[^a-z]|{_MONTH}|[etz]|[ap]m)*$|{_MONTH}|true|false)|(?:[^!-~]|')$"
 
 
 def places(columns: list[str], names: list[str]) -> dict[str, int] | None:
@@ -57,6 +59,20 @@ def marked(text: str) -> str:
     return text if _PLAIN_NUMBER.fullmatch(text) or not _AT_RISK.fullmatch(text) else f"'{text}"
 
 
+def marked_texts(texts: list[str]) -> pa.Array:
+    """`marked` for each, at a fraction of its cost."""
+    array = strings(texts)
+    is_doubtful = matching(array, _MAY_BE_AT_RISK)
+    if is_doubtful.any():
+        is_doubtful &= ~matching(array, f"^(?:{_PLAIN_NUMBER.pattern})$")
+    if not is_doubtful.any():
+        return array
+    texts = texts[:]
+    for at in np.flatnonzero(is_doubtful).tolist():
+        texts[at] = marked(texts[at])
+    return strings(texts)
+
+
 def unmarked(cell: str) -> str:
     return cell[1:].removesuffix("'") if cell.startswith("'") else cell
 
@@ -65,17 +81,11 @@ def row_of(item: catalogue_pb2.Item) -> list[str]:
     """The cells for ALL_ITEM_COLUMNS."""
     labels = {name: each.values[:] for name, each in item.labels.items()}
     dates = {name: date_text(datetime_of(each)) for name, each in item.dates.items()}
-    vectors = {name: _json_list(floats_of(each)) for name, each in item.vectors.items()}
+    vectors = {name: json_list(floats_of(each)) for name, each in item.vectors.items()}
     attributes = item.texts, labels, item.numbers, item.details, dates, vectors
     times = (date_text(datetime_of(each)) if each else "" for each in (item.shown_from_micros, item.shown_until_micros))
     cells = (msgspec.json.encode(dict(each), order="sorted").decode() if each else "" for each in attributes)
     return [marked(item.id), marked(item.title), "hidden" if item.hidden else "", *cells, *times]
-
-
-def _json_list(floats: NDArray[np.float32]) -> msgspec.Raw:
-    """Each value with the fewest digits that give it back."""
-    texts = pa.Array.from_buffers(pa.float32(), len(floats), [None, pa.py_buffer(floats)]).cast(pa.string())
-    return msgspec.Raw(f"[{','.join(texts.to_pylist())}]")
 
 
 def item_of(row: Mapping[str, str], place: str) -> catalogue_pb2.Item:

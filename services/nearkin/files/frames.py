@@ -14,7 +14,7 @@ from nearkin.files.column import arrow
 from nearkin.files.table import HEAD_ROWS, Table, first_rows
 from nearkin.files.values import Columns, block_height, is_list_of_floats, json_array
 
-_VECTOR_CELLS = 256
+_VECTOR_CELLS = 1024
 
 
 def frame_table(frame: Any) -> Table:
@@ -75,7 +75,7 @@ def _table(form: str, schema: pa.Schema, size: int, batches: Callable[[int], Ite
     ]
     as_json = presets.json_columns(names)
 
-    # As text, a block of vectors must stay below Arrow's limit of 2 GiB.
+    # Vectors are large as text, and several copies of many blocks are held at once.
     height = block_height(len(names) + sum(_VECTOR_CELLS for field in schema if is_list_of_floats(field.type)))
 
     def blocks(start: int, rows: int = height) -> Iterator[Columns]:

@@ -110,9 +110,7 @@ def _texts(values: pa.Array) -> pa.Array:
     if isinstance(values.type, pa.FixedShapeTensorType) and len(values.type.shape) == 1:
         values = values.storage
     if is_list_of_floats(values.type) and not values.flatten().null_count:  # embeddings, too many for Python
-        blank, mark = strings(["", LIST_MARK])
-        cells = pc.binary_join_element_wise(blank, pc.binary_join(values.cast(pa.list_(pa.string())), mark), mark)
-        return pc.coalesce(pc.if_else(pc.equal(cells, mark), blank, cells), blank)
+        return _float_lists(values)
     if pa.types.is_nested(values.type) or isinstance(values.type, pa.BaseExtensionType):
         return strings([cell_text(value) for value in values.to_pylist()])
     if pa.types.is_timestamp(values.type):
@@ -125,6 +123,15 @@ def _texts(values: pa.Array) -> pa.Array:
         return pc.coalesce(values.cast(pa.string()), strings([""])[0])
     except pa.ArrowException:  # such as an image, in a column that may not be needed
         return strings([str(value or "") for value in values.to_pylist()])
+
+
+def _float_lists(lists: pa.Array) -> pa.Array:
+    """A cast of the lists themselves would also convert the values outside their slice of the frame."""
+    lengths = pc.coalesce(pc.list_value_length(lists), arrow(np.zeros(1, np.int64))[0])
+    offsets = arrow(np.append(0, np.cumsum(view(lengths))))
+    blank, mark = strings(["", LIST_MARK])
+    joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, lists.flatten().cast(pa.string())), mark)
+    return pc.binary_join_element_wise(pc.if_else(pc.equal(joined, blank), blank, mark), joined, blank)
 
 
 def _are_integers_from_0(values: pa.Array) -> bool:

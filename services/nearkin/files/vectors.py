@@ -1,38 +1,47 @@
 """Cells as vectors: lists of JSON, Parquet and data frames, or text as NumPy, pandas and databases print them."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInputError, quoted
-from nearkin.files.column import LIST_MARK, strings, view
+from nearkin.files.column import LIST_MARK, arrow, strings, view
 
 _NAMES = re.compile(r"(?i)embed|(^|[^a-z])(vectors?|vecs?|embs?)([^a-z]|$)")
 _MISSING = re.compile(r"(?i)(nan|null|none|n/a|\\n|\[\s*\]|\{\s*\})?")
 _WRAPPED = re.compile(r"(?:array|tensor)?\(?[\[{(]([^\]})]*)[\]})](?:,\s*\w+=[^)]*)?\)?")
 _NUMPY_SCALAR = re.compile(r"np\.float\d+\(([^)]*)\)")
+_COMMA = strings([","])[0]
 _SAMPLE = 50
 _LEAST_GUESSED_LENGTH = 8  # a shorter list is more often a place or a size
-_CELLS_PER_STEP = 1_000
+_CHARACTERS_PER_STEP = 2**20
 
 
 def _words(cell: str) -> list[str]:
     """A gap in a list is an empty word."""
+    return _joined_words(cell).split(LIST_MARK)
+
+
+def _joined_words(cell: str) -> str:
+    """With LIST_MARK between them."""
     if cell.startswith(LIST_MARK):
-        return cell.split(LIST_MARK)[1:]
+        return cell[1:]
     if "np." in cell:
         cell = _NUMPY_SCALAR.sub(r"\1", cell)
     if wrapped := _WRAPPED.fullmatch(cell):
         cell = wrapped[1]
     for separator in ";|":
         if separator in cell:
-            return cell.replace(",", ".").split(separator)
-    return cell.split(",") if "," in cell else cell.split()
+            return cell.replace(",", ".").replace(separator, LIST_MARK)
+    return cell.replace(",", LIST_MARK) if "," in cell else LIST_MARK.join(cell.split())
 
 
 def _is_number(word: str) -> bool:
@@ -60,14 +69,16 @@ def vectors_in(cells: list[str], place: Callable[[int], str]) -> list[NDArray[np
     """None for a blank cell. Raises InvalidInputError for a value that is no finite number, or an odd length."""
     vectors: list[NDArray[np.float32] | None] = [None] * len(cells)
     rows = [row for row, cell in enumerate(cells) if not _MISSING.fullmatch(cell)]
-    for start in range(0, len(rows), _CELLS_PER_STEP):
-        some = rows[start : start + _CELLS_PER_STEP]
-        lists = [_words(cells[row]) for row in some]
-        values = _floats([word for words in lists for word in words])
-        for row, words, vector in zip(some, lists, np.split(values, np.cumsum(list(map(len, lists)))), strict=False):
-            if not (is_finite := np.isfinite(vector)).all():
-                raise _refusal(place(row), words, int(is_finite.argmin()))
-            vectors[row] = vector
+    step = _CHARACTERS_PER_STEP // max(map(len, ["[]", *cells])) + 1
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        lists = pc.split_pattern(strings([_joined_words(cells[row]) for row in some]), LIST_MARK)
+        values, offsets = _floats(lists.flatten()), view(lists.offsets).tolist()
+        for wrong in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+            at = bisect_right(offsets, wrong) - 1
+            raise _refusal(place(some[at]), _words(cells[some[at]]), wrong - offsets[at])
+        for row, (first, end) in zip(some, pairwise(offsets), strict=True):
+            vectors[row] = values[first:end]
 
     lengths = {row: len(vector) for row, vector in enumerate(vectors) if vector is not None}
     for usual, _ in Counter(lengths.values()).most_common(1):
@@ -77,13 +88,20 @@ def vectors_in(cells: list[str], place: Callable[[int], str]) -> list[NDArray[np
     return vectors
 
 
-def _floats(words: list[str]) -> NDArray[np.float32]:
+def json_list(floats: NDArray[np.float32]) -> msgspec.Raw:
+    """Of finite values, each with the fewest digits that give it back."""
+    texts = pa.Array.from_buffers(pa.float32(), len(floats), [None, pa.py_buffer(floats)]).cast(pa.string())
+    one_list = pa.LargeListArray.from_arrays(arrow(np.array([0, len(floats)])), texts)
+    return msgspec.Raw(f"[{pc.binary_join(one_list, _COMMA)[0].as_py()}]")
+
+
+def _floats(words: pa.Array) -> NDArray[np.float32]:
     """NaN for a word that is no number."""
     try:
-        return view(pc.utf8_trim_whitespace(strings(words)).cast(pa.float32()))
+        return view(pc.utf8_trim_whitespace(words).cast(pa.float32()))
     except pa.ArrowInvalid:
         with np.errstate(over="ignore"):
-            return np.array([float(word) if _is_number(word) else np.nan for word in words], np.float32)
+            return np.array([float(word) if _is_number(word) else np.nan for word in words.to_pylist()], np.float32)
 
 
 def _refusal(place: str, words: list[str], at: int) -> InvalidInputError:

@@ -81,6 +81,8 @@ def _object_reader(descriptor: Any) -> Convert:
 def _field_reader(field: Any) -> Convert:
     if is_map(field):
         return partial(_map, _value_reader(field.message_type.fields_by_name["value"]))
+    if field.is_repeated and field.cpp_type in _LARGEST:
+        return partial(_numbers, _LARGEST[field.cpp_type])
     return partial(_list, _value_reader(field)) if field.is_repeated else _value_reader(field)
 
 
@@ -116,6 +118,13 @@ def _list(convert: Convert, given: Any) -> list[Any]:
         except _WrongValueError as error:
             raise error.within(f"[{len(values)}]") from None
     return values
+
+
+def _numbers(largest: float, given: Any) -> Any:
+    """A vector has too many values to check each with a call of its own."""
+    if set(map(type, _exactly(list, given))) <= {float, int} and max(map(abs, given), default=0) <= largest:
+        return given
+    return _list(partial(_number, largest), given)
 
 
 def _exactly(kind: type, given: Any) -> Any:

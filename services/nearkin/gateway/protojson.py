@@ -15,6 +15,7 @@ Convert: TypeAlias = Callable[[Any], Any]
 
 # JavaScript's numbers cannot hold these, so they are written as text.
 LONG_INTEGERS = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
+_MANY_FLOATS = 32
 
 
 def to_json(message: Message) -> bytes:
@@ -46,9 +47,11 @@ def _field_writer(field: Any) -> Convert | None:
         each = _value_writer(field.message_type.fields_by_name["value"])
         return (lambda entries: {key: each(entries[key]) for key in entries}) if each else dict
     convert = _value_writer(field)
-    if field.is_repeated:
-        return (lambda values: list(map(convert, values))) if convert else list
-    return convert
+    if not field.is_repeated:
+        return convert
+    if field.type == FieldDescriptor.TYPE_FLOAT:
+        return _floats
+    return (lambda values: list(map(convert, values[:]))) if convert else (lambda values: values[:])
 
 
 def _value_writer(field: Any) -> Convert | None:
@@ -61,10 +64,24 @@ def _value_writer(field: Any) -> Convert | None:
     if field.type == FieldDescriptor.TYPE_BYTES:
         return lambda value: base64.b64encode(value).decode()
     if field.type == FieldDescriptor.TYPE_FLOAT:
-        return lambda value: _number(float(str(np.float32(value))))  # 0.1, and not 0.10000000149011612
+        return _float
     if field.type == FieldDescriptor.TYPE_DOUBLE:
         return _number
     return str if field.cpp_type in LONG_INTEGERS else None
+
+
+def _floats(values: Any) -> Any:
+    """Arrow writes a vector many times faster. It is large, so only a gateway that meets one loads it."""
+    floats = np.array(values, np.float32)
+    if len(floats) < _MANY_FLOATS or not np.isfinite(floats).all():
+        return list(map(_float, values))
+    from nearkin.files.vectors import json_list
+
+    return json_list(floats)
+
+
+def _float(value: float) -> float | str:
+    return _number(float(str(np.float32(value))))  # 0.1, and not 0.10000000149011612
 
 
 def _number(value: float) -> float | str:

@@ -1,6 +1,7 @@
 """Results as pandas data frames. pandas is optional, and slow to import."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from nearkin.errors import MissingLibraryError
@@ -14,7 +15,8 @@ def frame_of(rows: Iterable[Sequence[Any]], types: Mapping[str, Any]) -> Frame:
         import pandas  # type: ignore[import-untyped]
     except ImportError as error:
         raise MissingLibraryError("to_frame() needs pandas; install it with `pip install pandas`") from error
-    columns = list(zip(*rows, strict=True)) or [()] * len(types)
+    rows = list(rows)
+    columns = (list(map(itemgetter(at), rows)) for at in range(len(types)))  # zip would make an iterator for each row
     return pandas.DataFrame(
         {name: pandas.Series(column, dtype=kind) for (name, kind), column in zip(types.items(), columns, strict=True)}
     )

@@ -20,7 +20,7 @@ _TOKEN_START = b"after:"  # the last id of a page follows
 def list_users(query: queries.ListUsers, snapshot: Snapshot) -> Listing[ListedUser]:
     data = snapshot.data
     page, total, token = _page(query, data, Side.user, _in_order(snapshot, Side.user))
-    sizes = data.native.degrees(Side.user)[page].astype(int).tolist()
+    sizes = _degrees(snapshot, Side.user)[page].astype(int).tolist()
     return Listing(map(ListedUser, data.native.names_at(Side.user, page), sizes), total, token, data.position)
 
 
@@ -30,12 +30,18 @@ def list_items(query: queries.ListItems, snapshot: Snapshot) -> Listing[ListedIt
     if query.search.strip():
         ordered = ordered[_matches(query.search, data)[ordered]]
     page, total, token = _page(query, data, Side.item, ordered)
-    names, sizes = data.native.names_at(Side.item, page), data.native.degrees(Side.item)[page].tolist()
+    names, sizes = data.native.names_at(Side.item, page), _degrees(snapshot, Side.item)[page].tolist()
     items = (
         ListedItem(name, records.title(item), int(users), item in records.hidden)
         for item, name, users in zip(page.tolist(), names, sizes, strict=True)
     )
     return Listing(items, total, token, data.position)
+
+
+def _degrees(snapshot: Snapshot, side: Side) -> NDArray[np.float32]:
+    """Remembered, since a copy for each page would make paging through all cost the square of their number."""
+    degrees: NDArray[np.float32] | None = snapshot.memos.get(key := ("degrees", side))
+    return snapshot.remember(key, snapshot.data.native.degrees(side)) if degrees is None else degrees
 
 
 def _in_order(snapshot: Snapshot, side: Side) -> NDArray[np.uint32]:
@@ -44,7 +50,7 @@ def _in_order(snapshot: Snapshot, side: Side) -> NDArray[np.uint32]:
     if ordered is not None:
         return ordered
     native, records = snapshot.data.native, snapshot.data.catalogue.records
-    is_listed = native.degrees(side) > 0
+    is_listed = _degrees(snapshot, side) > 0
     if side == Side.item:
         is_listed[records.hidden.indexes()] = False  # of these, the deleted ones have no entry
         is_listed[records.listed.indexes()] = True

@@ -23,14 +23,16 @@ def update(draft: Draft, requests: Sequence[tuple[int, pb.UpdateUsersRequest]]) 
     if not all(names):  # it would have no index
         raise ValueError("a user has no id")
     draft.add_ids(names, [])
-    users = iter(draft.native.find(Side.user, names).tolist())
+    indexes = draft.native.find(Side.user, names)
+    users, stored = iter(indexes.tolist()), draft.user_labels.of_each(indexes)
     current: dict[int, dict[str, str]] = {}
     for position, changes in accepted:
         too_many = 0
         for change in changes:
             user = next(users)
-            labels = (current[user] if user in current else draft.user_labels.of(user)) | checked_labels(change.labels)
-            labels = {name: value for name, value in labels.items() if value}
+            labels = (current[user] if user in current else stored.get(user, {})) | checked_labels(change.labels)
+            if not all(labels.values()):
+                labels = {name: value for name, value in labels.items() if value}
             if len(labels) > limits.LABELS_PER_USER:
                 too_many += 1
             else:

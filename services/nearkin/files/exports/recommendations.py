@@ -1,9 +1,8 @@
 """Users' top items as a CSV or Parquet file, with a row for each result."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,23 +12,21 @@ from numpy.typing import NDArray
 
 from nearkin.errors import InvalidInputError
 from nearkin.files.column import arrow, strings
-from nearkin.files.exported import marked
+from nearkin.files.exported import marked_texts
 from nearkin.files.exports.writing import replacing
-
-_Mark: TypeAlias = Callable[[str], str] | None  # what makes a text safe in a spreadsheet
 
 _TEXT = pa.string()
 _SCHEMA = pa.schema(
     {"user_id": _TEXT, "rank": pa.int64(), "item_id": _TEXT, "score": pa.float64(), "source": _TEXT, "title": _TEXT}
 )
 _HEADER = ",".join(_SCHEMA.names).encode()
-_MARKS_KEPT = 2**16
+_CSV_ROWS_AT_ONCE = 8192
 
 
 class Part(NamedTuple):
     """The answers of some users, by column."""
 
-    users: Sequence[str]
+    users: list[str]
     position: int
     recommendation_ids: list[str]  # with a scenario, one for each user
     lengths: NDArray[np.int64]  # of each user's list
@@ -46,39 +43,41 @@ def write(parts: Iterable[Part], path: Path, has_scenario: bool) -> int:
     _check_name(path)
     schema = _SCHEMA.append(pa.field("recommendation_id", _TEXT)) if has_scenario else _SCHEMA
     rows, is_csv = 0, path.suffix.lower() == ".csv"
-    mark = lru_cache(_MARKS_KEPT)(marked) if is_csv else None  # most items are in every part
-    open_writer = _csv_writer if is_csv else pyarrow.parquet.ParquetWriter
+    open_writer = _csv_writer if is_csv else _parquet_writer
     with replacing(path) as file, open_writer(file, schema) as writer:
         for part in parts:
             if len(part.scores):
-                writer.write_table(_table(part, schema, mark))
+                writer.write_table(_table(part, schema, marked_texts if is_csv else strings))
                 rows += len(part.scores)
     return rows
 
 
 def _csv_writer(file: IO[bytes], schema: pa.Schema) -> Any:
     file.write(",".join(schema.names).encode() + b"\n")
-    return pyarrow.csv.CSVWriter(file, schema, write_options=pyarrow.csv.WriteOptions(include_header=False))
+    options = pyarrow.csv.WriteOptions(include_header=False, batch_size=_CSV_ROWS_AT_ONCE)
+    return pyarrow.csv.CSVWriter(file, schema, write_options=options)
 
 
-def _table(part: Part, schema: pa.Schema, mark: _Mark) -> pa.Table:
+def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> Any:
+    """Scores rarely repeat, and only the users are in an order that lets a reader skip rows."""
+    repeating = [name for name in schema.names if name != "score"]
+    return pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating, write_statistics=["user_id"])
+
+
+def _table(part: Part, schema: pa.Schema, texts: Callable[[list[str]], pa.Array]) -> pa.Table:
     lengths, scores, item_of_row = part.lengths, part.scores, arrow(part.item_of_row)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     columns = [
-        _texts(part.users, mark and marked).take(arrow(owners)),  # no user comes again, so the cache would not help
+        texts(part.users).take(arrow(owners)),
         arrow(np.arange(1, len(owners) + 1) - (np.cumsum(lengths) - lengths)[owners]),
-        _texts(part.items, mark).take(item_of_row),
+        texts(part.items).take(item_of_row),
         pa.Array.from_buffers(pa.float64(), len(scores), [None, pa.py_buffer(scores)]),
         strings(part.sources).take(arrow(part.source_of_row)),
-        _texts(part.titles, mark).take(item_of_row),
+        texts(part.titles).take(item_of_row),
     ]
     if "recommendation_id" in schema.names:
-        columns.append(_texts(part.recommendation_ids, mark and marked).take(arrow(owners)))
+        columns.append(texts(part.recommendation_ids).take(arrow(owners)))
     return pa.Table.from_arrays(columns, schema=schema)
-
-
-def _texts(texts: Sequence[str], mark: _Mark) -> pa.Array:
-    return strings(list(map(mark, texts) if mark else texts))
 
 
 def _check_name(path: Path) -> None:

@@ -3,7 +3,7 @@
 The general reader reads the events back. The catalogue is read here, since it has deleted items and very long cells.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 import msgspec
@@ -28,6 +28,7 @@ from nearkin.files.exported import (
     USER_COLUMNS,
     item_of,
     marked,
+    marked_texts,
     row_of,
 )
 from nearkin.v1 import ingest_pb2
@@ -48,15 +49,12 @@ def events_header(summary: ExportSummary) -> bytes:
     return TYPED_EVENTS if summary.has_types_or_orders else EVENTS
 
 
-def write_events(
-    request: ingest_pb2.ImportRequest, file: IO[bytes], mark_item: Callable[[str], str], header: bytes
-) -> None:
-    """`mark_item` is `marked` with a cache, since most items are in every part."""
+def write_events(request: ingest_pb2.ImportRequest, file: IO[bytes], header: bytes) -> None:
     batch = batch_of_import(request, None)
     times = _nullable(batch.times, pa.timestamp("us"), batch.times >= EARLIEST_TIME).cast(pa.string())
     columns = [
-        strings(list(map(marked, batch.user_ids))).take(arrow(batch.users)),
-        strings(list(map(mark_item, batch.item_ids))).take(arrow(batch.items)),
+        _texts(batch.user_ids, batch.users, len(batch)),
+        _texts(batch.item_ids, batch.items, len(batch)),
         _nullable(batch.values, pa.float32(), batch.kinds == Kind.RATING),
         _nullable(batch.values, pa.float32(), batch.kinds == Kind.INTERACTION),
         # Without a zone, a spreadsheet takes it for a time, and saves only its minutes and seconds.
@@ -75,7 +73,7 @@ def write_events(
 def _texts(texts: list[str], indexes: NDArray[Any] | None, size: int) -> pa.Array:
     if indexes is None:
         return pa.nulls(size, pa.string())
-    return strings(list(map(marked, texts))).take(arrow(indexes))
+    return marked_texts(texts).take(arrow(indexes))
 
 
 def write_items(part: ExportResponse, file: IO[bytes], header: bytes) -> None:
@@ -87,7 +85,7 @@ def write_items(part: ExportResponse, file: IO[bytes], header: bytes) -> None:
 
 def write_users(request: ingest_pb2.UpdateUsersRequest, file: IO[bytes]) -> None:
     labels = [msgspec.json.encode(dict(each.labels), order="sorted").decode() for each in request.users]
-    _write([strings([marked(each.user_id) for each in request.users]), strings(labels)], file)
+    _write([marked_texts([each.user_id for each in request.users]), strings(labels)], file)
 
 
 def _nullable(values: NDArray[Any], kind: pa.DataType, is_given: NDArray[np.bool_]) -> pa.Array:

@@ -5,12 +5,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import IO
 
 from nearkin.errors import InvalidInputError
-from nearkin.files.exported import marked
 from nearkin.files.exports import backup, tables
 from nearkin.files.exports.contents import Contents, catalogue_beside, users_beside
 from nearkin.files.exports.scenarios import read_scenarios, scenarios_beside, scenarios_text
@@ -82,7 +80,6 @@ def _write_tables(
     existing = [first_line for first_line, beside in paths.items() if beside.exists()]
     if tables.USERS in existing and not is_earlier(tables.USERS):
         existing.remove(tables.USERS)  # somebody's own file is in the way only if there are labels
-    mark_item = cache(marked)
     header = tables.EVENTS
     for part in parts:
         if part.HasField("summary"):  # the first part
@@ -93,7 +90,7 @@ def _write_tables(
             for first_line in existing:
                 table(first_line)
         elif part.HasField("events"):
-            tables.write_events(part.events, file, mark_item, header)
+            tables.write_events(part.events, file, header)
         elif part.HasField("restore"):
             scenarios += part.restore.scenarios
         elif part.HasField("users"):
