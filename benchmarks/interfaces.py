@@ -1,4 +1,8 @@
-"""What every feature costs through every interface, on a tiny input, a real one, and one ten times larger."""
+"""What every feature costs through every interface, on a tiny input, a real one, and one ten times larger.
+
+A cell has a time for each input. "First" is the first call, and the column after it has the median of the later ones.
+HTTP counts only the time from sending the JSON to having read the answer.
+"""
 
 import json
 import os
@@ -8,105 +12,108 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
-from itertools import cycle
+from http.client import HTTPConnection
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import nearkin
-from benchmarks.cluster import free_addresses
-from benchmarks.features import FAMILIES, QUERIES, Input, inputs
-from nearkin.files.catalogue import read_items
+from google.protobuf.message_factory import GetMessageClass
 
-LIBRARY, GRPC, COMMAND, FROM = "Library", "gRPC", "Command", "With `--from`"
-COLUMNS = (LIBRARY, f"{LIBRARY} again", GRPC, f"{GRPC} again", COMMAND, FROM)
+import nearkin
+from benchmarks import inputs
+from benchmarks.cluster import free_address, free_addresses
+from benchmarks.features import LOADS, QUERIES, WRITES, Feature
+from benchmarks.inputs import Input
+from nearkin.gateway.parsing import from_json
+from nearkin.gateway.protojson import to_json
+from nearkin.gateway.upstream import UNARY_RPCS
+
+LIBRARY, GRPC, HTTP, COMMAND, FROM = "Library", "gRPC", "HTTP", "Command", "With `--from`"
+COLUMNS = (f"{LIBRARY}, first", LIBRARY, f"{GRPC}, first", GRPC, HTTP, COMMAND, FROM)
 HEADINGS = ("Milliseconds on each input", *COLUMNS)
 NEARKIN = (sys.executable, "-m", "nearkin")
-_STARS = cycle((5, 2))  # so that each rating is a change
+_REPEAT_SECONDS = 0.05
+_ROUTES = {rpc.name: (path, GetMessageClass(rpc.output_type)) for path, rpc in UNARY_RPCS.items()}
 
+Clock: TypeAlias = Callable[[], float]
 Cost: TypeAlias = tuple[str, str, float]  # a feature, a column and seconds
 
 
-def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = job()
-    return time.perf_counter() - start, result
+def timed(job: Callable[[], object], clock: Clock = time.perf_counter) -> float:
+    start = clock()
+    job()
+    return clock() - start
 
 
-def twice(feature: str, interface: str, job: Callable[[], object]) -> Iterator[Cost]:
-    """The first call, and the median of the later half of those in the next third of a second."""
-    yield feature, interface, timed(job)[0]
-    times, deadline = [timed(job)[0]], time.monotonic() + 0.3
-    while time.monotonic() < deadline and len(times) < 1000:
-        times.append(timed(job)[0])
-    yield feature, f"{interface} again", statistics.median(times[len(times) // 2 :])
+def repeated(job: Callable[[], object], clock: Clock = time.perf_counter) -> float:
+    """The median of the later half of the calls that fit into a short time."""
+    deadline, times = time.monotonic() + _REPEAT_SECONDS, [timed(job, clock)]
+    while time.monotonic() < deadline:
+        times.append(timed(job, clock))
+    return statistics.median(times[len(times) // 2 :])
+
+
+def first_and_later(name: str, column: str, job: Callable[[], object]) -> Iterator[Cost]:
+    yield name, f"{column}, first", timed(job)
+    yield name, column, repeated(job)
+
+
+def wait_until(is_done: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 600
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def command(*arguments: object, **variables: str) -> tuple[float, str]:
-    run = partial(subprocess.run, env=os.environ | variables, capture_output=True, text=True)
-    seconds, done = timed(lambda: run([*NEARKIN, *map(str, arguments)]))
+    start = time.perf_counter()
+    done = subprocess.run([*NEARKIN, *map(str, arguments)], env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, (arguments, done.stderr)
-    return seconds, done.stdout
+    return time.perf_counter() - start, done.stdout
 
 
-def arguments_of(template: str, data: Input) -> list[str]:
-    return [*template.format(user=data.user, item=data.item, items=" ".join(data.items)).split(), "--json"]
+def checked_command(feature: Feature, data: Input, answer: Any, run: Callable[..., tuple[float, str]]) -> float:
+    """Where the call gave a list, the command must print the same one."""
+    arguments = data.arguments(feature.command)
+    if not isinstance(answer, nearkin.Answer):
+        return run(*arguments)[0]
+    seconds, printed = run(*arguments, "--json")
+    assert [each["id"] for each in json.loads(printed)["results"]] == [each.id for each in answer], feature.name
+    return seconds
 
 
-def check(printed: str, answer: Any) -> None:
-    """That a command has printed the call's list, or as many rules or events."""
-    document = json.loads(printed)
-    if isinstance(answer, nearkin.Answer):
-        assert [(each["id"], each["score"]) for each in document["results"]] == [each[:2] for each in answer]
-    else:
-        assert len(document["rules" if "rules" in document else "entries"]) == len(answer)
+class HttpClient(nearkin.Client):
+    """Makes the client's unary calls as JSON, through the gateway."""
 
+    def __init__(self, address: str) -> None:
+        self._connection, self._seconds = HTTPConnection(address), 0.0
 
-def changes(api: Any, data: Input, folder: Path) -> dict[str, Callable[[], object]]:
-    """The calls beside queries that the library and the clients share."""
-    return {
-        "export": lambda: api.export(folder / "export.csv"),
-        "export, full": lambda: api.export(folder / "backup", full=True),
-        "rate": lambda: api.rate(data.user, data.item, 4),
-        "write 100 interactions": lambda: api.write(nearkin.Interaction("visitor", item) for item in data.items),
-        "remove": lambda: api.remove("visitor", data.item),
-        "merge users": lambda: api.merge_user("visitor", data.user),
-        "upsert an item": lambda: api.upsert_items([nearkin.Item("new", "New")]),
-        "delete an item": lambda: api.delete_items(["new"]),
-        "rate, until served": lambda: api.similar_items(data.item, after=api.rate(data.user, data.item, next(_STARS))),
-    }
+    def clock(self) -> float:
+        """Runs only during a call, so that this client's own conversions do not count."""
+        return self._seconds
 
+    def _call(self, rpc: str, request: Any, convert: Callable[[Any], Any] = lambda response: response) -> Any:
+        (path, kind), sent = _ROUTES[rpc], to_json(request)
+        start = time.perf_counter()
+        self._connection.request("POST", path, sent, {"Content-Type": "application/json"})
+        response = self._connection.getresponse()
+        body = response.read()
+        self._seconds += time.perf_counter() - start
+        assert response.status == 200, body
+        return convert(from_json(body, kind))
 
-def in_process(data: Input, folder: Path) -> Iterator[Cost]:
-    """Each family of queries starts with a recommender that has only read its files."""
-    files = "--from", data.ratings, "--items", data.catalogue
-    for first, *rest in FAMILIES:
-        model = nearkin.Recommender.from_file(data.ratings, data.catalogue)
-        for feature in first, *rest:
-            yield from twice(feature.name, LIBRARY, partial(feature.call, model, data))
-        seconds, printed = command(*arguments_of(first.command, data), *files)
-        check(printed, first.call(model, data))
-        yield first.name, FROM, seconds
-
-    for name, call in changes(model, data, folder).items():
-        yield from twice(name, LIBRARY, call)
-    yield "export", FROM, command("export", folder / "export.csv", *files)[0]
-    yield "export, full", FROM, command("export", folder / "backup", "--full", *files)[0]
-    yield "erase, until served", LIBRARY, timed(lambda: model.erase_user(data.user))[0]
-    yield from twice("import", LIBRARY, lambda: nearkin.Recommender.from_file(data.ratings))
-    yield from twice("import a backup", LIBRARY, lambda: nearkin.Recommender.from_file(folder / "backup"))
-    yield from twice("import items", LIBRARY, lambda: nearkin.Recommender.from_file(None, data.catalogue))
-    yield "evaluate", LIBRARY, timed(lambda: nearkin.evaluate(data.ratings, items=data.catalogue))[0]
-    yield "evaluate", FROM, command("evaluate", data.ratings, "--items", data.catalogue)[0]
+    def close(self) -> None:
+        self._connection.close()
 
 
 class Up(ExitStack):
-    """`nearkin up` on free ports, and a client of it."""
+    """`nearkin up` on free ports, and its clients."""
 
     def __init__(self, directory: Path, *arguments: object) -> None:
         super().__init__()
-        variables, start = free_addresses(), time.perf_counter()
+        variables, start = free_addresses() | {"NEARKIN_HTTP_ADDRESS": free_address()}, time.perf_counter()
         process = subprocess.Popen(
             [*NEARKIN, "up", "--data-dir", directory, *map(str, arguments)],
             env=os.environ | variables,
@@ -119,58 +126,80 @@ class Up(ExitStack):
         self.seconds_to_ready = time.perf_counter() - start
         self.command = partial(command, **variables)
         addresses = variables["NEARKIN_RECOMMEND_ADDRESS"], variables["NEARKIN_INGEST_ADDRESS"]
-        self.client = self.enter_context(nearkin.Client(*addresses))
+        self.client = self.enter_context(nearkin.Client(*addresses, timeout=120))
+        self.http = self.enter_context(closing(HttpClient(variables["NEARKIN_HTTP_ADDRESS"])))
 
-    def seconds_until_served(self, write: Callable[[], int]) -> float:
-        return timed(lambda: self.client.popular(after=write()))[0]
+    def is_settled(self) -> bool:
+        state = self.client.status()
+        are_lists_current = all(each.position >= state.log_position for each in state.lists)
+        return are_lists_current and not any(fit.is_due for fit in state.fits)
 
 
-def served(data: Input, folder: Path, up: Up) -> Iterator[Cost]:
-    client = up.client
-    deadline, written = time.monotonic() + 600, client.status().log_position
-    while any(fit.is_due for fit in client.status().fits) or any(x.position < written for x in client.status().lists):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+def in_process(data: Input) -> Iterator[Cost]:
+    model, saved = nearkin.Recommender(), data.folder / "saved.nearkin"
+    for feature in LOADS:
+        yield feature.name, f"{LIBRARY}, first", timed(partial(feature.call, model, data))
     for feature in QUERIES:
-        if feature.is_served:
-            yield from twice(feature.name, GRPC, partial(feature.call, client, data))
-        if feature.is_served and feature.command:
-            seconds, printed = up.command(*arguments_of(feature.command, data))
-            check(printed, feature.call(client, data))
-            yield feature.name, COMMAND, seconds
-
-    for name, call in ({"status": client.status, "verify": client.verify} | changes(client, data, folder)).items():
-        yield from twice(name, GRPC, call)
-    for name, arguments in {
-        "status": ["status"],
-        "verify": ["verify"],
-        "export": ["export", folder / "export.csv"],
-        "export, full": ["export", folder / "backup", "--full"],
-        "rate": ["rate", data.user, data.item, 3],
-        "merge users": ["merge-user", data.users[3], data.user],
-        "erase, until in no stored byte": ["erase-user", data.users[0]],
-        "erase, until served": ["erase-user", data.users[1], "--no-wait"],
+        yield from first_and_later(feature.name, LIBRARY, partial(feature.call, model, data))
+    yield from first_and_later("save", LIBRARY, partial(model.save, saved))
+    yield from first_and_later("load, to an answer", LIBRARY, lambda: model.load(saved).recommend(data.user))
+    for feature in QUERIES:
+        if feature.is_timed_with_from:
+            answer = feature.call(model, data)
+            yield feature.name, FROM, checked_command(feature, data, answer, lambda *a: command(*a, "--from", saved))
+    for feature in WRITES:
+        yield from first_and_later(feature.name, LIBRARY, partial(feature.call, model, data))
+    expiring = model.load(saved, retention_days=data.retention_days)
+    for name, job in {
+        "erase": lambda: model.erase_user(data.user),
+        "expire a tenth": lambda: expiring.list_users(1),
+        "import a backup": lambda: model.from_file(data.folder / "backup"),
     }.items():
-        yield name, COMMAND, up.command(*arguments)[0]
-    yield "erase, until served", GRPC, up.seconds_until_served(lambda: client.erase_user(data.users[2]))
+        yield name, f"{LIBRARY}, first", timed(job)
 
 
-def with_services(data: Input, folder: Path) -> Iterator[Cost]:
-    with Up(folder / "data", data.ratings, "--items", data.catalogue) as up:
-        yield "up, with the files", COMMAND, up.seconds_to_ready
-        yield from served(data, folder, up)
-    with Up(folder / "data") as up:
+def until_served(load: Feature, api: nearkin.Client, data: Input) -> None:
+    api.list_users(1, after=load.call(api, data))
+
+
+def loads(data: Input, up: Up) -> Iterator[Cost]:
+    """gRPC fills the system, and the others store the same again. Commands also wait a while for the fits."""
+    for feature in LOADS:
+        yield feature.name, f"{GRPC}, first", timed(partial(until_served, feature, up.client, data))
+    yield "all lists and fits", f"{GRPC}, first", timed(partial(wait_until, up.is_settled))
+    for feature in LOADS:
+        yield feature.name, HTTP, timed(partial(until_served, feature, up.http, data), up.http.clock)
+        yield feature.name, COMMAND, up.command(*data.arguments(feature.command))[0]
+    wait_until(up.is_settled)
+
+
+def served(feature: Feature, data: Input, up: Up) -> Iterator[Cost]:
+    by_grpc, by_http = partial(feature.call, up.client, data), partial(feature.call, up.http, data)
+    yield from first_and_later(feature.name, GRPC, by_grpc)
+    answer = by_grpc()
+    if feature.has_http:
+        assert feature not in QUERIES or by_http() == answer, feature.name
+        yield feature.name, HTTP, repeated(by_http, up.http.clock)
+    if feature.command:
+        yield feature.name, COMMAND, checked_command(feature, data, answer, up.command)
+
+
+def with_services(data: Input) -> Iterator[Cost]:
+    status = Feature("status", lambda api, _: api.status(), "status")
+    with Up(data.folder / "data") as up:
+        yield "up, empty", COMMAND, up.seconds_to_ready
+        yield from loads(data, up)
+        for feature in *QUERIES, status, *WRITES:
+            if feature.is_served:
+                yield from served(feature, data, up)
+        yield "verify", COMMAND, up.command("verify")[0]
+        yield "erase", f"{GRPC}, first", timed(lambda: up.client.popular(after=up.client.erase_user(data.users[1])))
+        yield "erase, until in no stored byte", COMMAND, up.command("erase-user", data.user)[0]
+    with Up(data.folder / "data", "--retention-days", data.retention_days) as up:
         yield "up, on stored data", COMMAND, up.seconds_to_ready
-        yield "stop", COMMAND, timed(up.close)[0]
-
-    # Each import is into an empty system, and lasts until it is served. The command also waits for the fits.
-    with Up(folder / "by-command") as up:
-        yield "import items", COMMAND, up.command("import-items", data.catalogue)[0]
-        yield "import", COMMAND, up.command("import", data.ratings)[0]
-    with Up(folder / "by-client") as up:
-        seconds = up.seconds_until_served(lambda: up.client.upsert_items(read_items(data.catalogue).items))
-        yield "import items", GRPC, seconds
-        yield "import", GRPC, up.seconds_until_served(lambda: up.client.import_file(data.ratings))
+        seconds = timed(partial(wait_until, lambda: up.client.status().HasField("expired_until_micros")))
+        yield "up, until a tenth has expired", COMMAND, up.seconds_to_ready + seconds
+        yield "stop", COMMAND, timed(up.close)
 
 
 def milliseconds(seconds: float) -> str:
@@ -178,11 +207,11 @@ def milliseconds(seconds: float) -> str:
 
 
 def run() -> Iterator[str]:
-    table: dict[str, dict[str, list[str]]] = {feature.name: {} for feature in QUERIES}
-    for data in inputs():
-        with tempfile.TemporaryDirectory() as name:
-            for costs in in_process(data, Path(name)), with_services(data, Path(name)):
-                for feature, column, seconds in costs:
-                    table.setdefault(feature, {}).setdefault(column, []).append(milliseconds(seconds))
+    table: dict[str, dict[str, list[str]]] = {}
+    for ratings, catalogue in inputs.files():
+        with tempfile.TemporaryDirectory() as folder:
+            data = Input(ratings, catalogue, Path(folder))
+            for feature, column, seconds in chain(in_process(data), with_services(data)):
+                table.setdefault(feature, {}).setdefault(column, []).append(milliseconds(seconds))
     for feature, cells in table.items():
         yield f"| {feature} | {' | '.join(' / '.join(cells.get(column, [])) for column in COLUMNS)} |"
