@@ -34,7 +34,6 @@ LIBRARY, GRPC, HTTP, COMMAND, FROM = "Library", "gRPC", "HTTP", "Command", "With
 COLUMNS = (f"{LIBRARY}, first", LIBRARY, f"{GRPC}, first", GRPC, HTTP, COMMAND, FROM)
 HEADINGS = ("Milliseconds on each input", *COLUMNS)
 NEARKIN = (sys.executable, "-m", "nearkin")
-_REPEAT_SECONDS = 0.05
 _ROUTES = {rpc.name: (path, GetMessageClass(rpc.output_type)) for path, rpc in UNARY_RPCS.items()}
 
 Clock: TypeAlias = Callable[[], float]
@@ -48,11 +47,11 @@ def timed(job: Callable[[], object], clock: Clock = time.perf_counter) -> float:
 
 
 def repeated(job: Callable[[], object], clock: Clock = time.perf_counter) -> float:
-    """The median of the later half of the calls that fit into a short time."""
-    deadline, times = time.monotonic() + _REPEAT_SECONDS, [timed(job, clock)]
-    while time.monotonic() < deadline:
+    """The median of the calls that fit into a short time. Up to three get longer, since one may collect garbage."""
+    start, times = time.monotonic(), [timed(job, clock)]
+    while time.monotonic() - start < (0.3 if len(times) < 3 else 0.05):
         times.append(timed(job, clock))
-    return statistics.median(times[len(times) // 2 :])
+    return statistics.median(times)
 
 
 def first_and_later(name: str, column: str, job: Callable[[], object]) -> Iterator[Cost]:
