@@ -172,7 +172,16 @@ def test_a_refusal_names_the_cause(read, content, message):
 
 
 @pytest.mark.parametrize(
-    ("item", "encoding"), [("чай", "cp1251"), ("mąka", "cp1250"), ("ψωμί", "cp1253"), ("红楼梦", "gbk")]
+    ("item", "encoding"),
+    [
+        ("чай", "cp1251"),
+        ("mąka", "cp1250"),
+        ("Dvořák", "cp1250"),
+        ("černý čaj", "cp1250"),
+        ("kırmızı çaydanlık", "cp1254"),
+        ("ψωμί", "cp1253"),
+        ("红楼梦", "gbk"),
+    ],
 )
 def test_another_code_page_is_refused_until_it_is_named(read, item, encoding):
     content = f"user,item\nann,{item}\n".encode(encoding)
@@ -208,15 +217,16 @@ def test_a_fraction_among_json_ids_does_not_round_the_long_ones(read):
     assert sorted(reading.batch.user_ids) == ["7", "9007199254740992", "9007199254740993"]
 
 
-@pytest.mark.parametrize(
-    ("item", "encoding", "shown"),
-    [("Größe", "cp1252", "Größe"), ("à la", "cp1252", "à"), ("Dvořák", "cp1250", "Dvoøák")],
-)
-def test_a_code_page_is_shown_by_example_since_another_may_pass_for_it(read, item, encoding, shown):
-    reading = read(f"user,item\nann,{item}\nbob,{item}\n".encode(encoding))
+@pytest.mark.parametrize(("item", "shown"), [("Größe", "Größe"), ("à la", "à")])
+def test_a_code_page_is_shown_by_example_since_another_may_pass_for_it(read, item, shown):
+    reading = read(f"user,item\nann,{item}\nbob,{item}\n".encode("cp1252"))
     assert reading.batch.item_ids[0].startswith(shown)
     assert f"which gives {shown!r}; if that is wrong, name the --encoding" in reading.warnings[0]
-    assert read(f"user,item\nann,{item}\n".encode(encoding), encoding=encoding).batch.item_ids == [item]
+
+
+def test_a_markdown_fence_inside_a_cell_stays(read):
+    item = "Run:\n```sh\nmake\n```\nand wait"
+    assert sorted(read(f'user,item\nann,"{item}"\nbob,tea\ncy,tea\n').batch.item_ids) == [item, "tea"]
 
 
 def test_a_quote_far_down_in_tab_separated_text_is_literal_unless_the_file_quotes(read):

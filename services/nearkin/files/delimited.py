@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, TextIO, TypeAlias
 
 import numpy as np
@@ -64,7 +64,8 @@ class _Dialect:
 
 def text_table(file: TextIO, separator: str | None, has_header: HeaderTest) -> Table:
     lines = _head(file)
-    is_fenced = any(map(_FENCE.match, lines))
+    above_fence = list(takewhile(lambda line: not _FENCE.match(line), lines))
+    is_fenced = above_fence != lines and "".join(above_fence).count('"') % 2 == 0  # and not inside a quoted cell
     lines = [_FENCE.sub("", line) for line in lines]
     name = separator or _separator([line for line in lines if line.strip()], has_header)
     separator = SEPARATORS[name]

@@ -21,6 +21,7 @@ UNPACKED_RATIO = 200  # allowed beyond that; ratings pack about 4 to 1, and a wi
 
 # A table holds too little prose to tell code pages apart, so any but the commonest needs --encoding.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_LATIN_CODE_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257"]  # Western, Central European, Turkish, Baltic
 # Almost any bytes are valid Windows-1252, but Western text seldom has these.
 _NOT_WESTERN = re.compile(
     rb"""[\x80-\xff]{3,}                                          # a word in another alphabet
@@ -82,11 +83,22 @@ def encoding_of(file: IO[bytes]) -> str | None:
 
     sample += b"" if b"\0" in sample else file.readline(CHUNK_BYTES)  # so that it ends with a whole character
     found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
-    if found["encoding"] == "cp1252":
-        beyond_ascii = len(sample) - len(sample.decode("ascii", "ignore"))
-        if sum(map(len, _NOT_WESTERN.findall(sample))) > 0.2 * beyond_ascii:
-            return None
-    return found["encoding"]
+    return found["encoding"] if found["encoding"] != "cp1252" or _is_western(sample) else None
+
+
+def _is_western(sample: bytes) -> bool:
+    """Whether no other code page gives a clearly likelier text. Names from many languages fit all about equally."""
+    import chardet
+
+    beyond_ascii = len(sample) - len(sample.decode("ascii", "ignore"))
+    if sum(map(len, _NOT_WESTERN.findall(sample))) > 0.2 * beyond_ascii:
+        return False
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, max_bytes=len(sample), include_encodings=_LATIN_CODE_PAGES, compat_names=False
+    )
+    western = sample.decode("cp1252", "replace")
+    agreeing = (each for each in guesses if sample.decode(each["encoding"] or "cp1252", "replace") == western)
+    return 1.5 * max((each["confidence"] for each in agreeing), default=0) >= guesses[0]["confidence"]
 
 
 @contextmanager
