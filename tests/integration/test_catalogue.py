@@ -1,13 +1,15 @@
 """The catalogue under edits: in process, through a checkpoint, and through the services."""
 
+import asyncio
 from dataclasses import replace
 from random import Random
 
+import pandas as pd
 import pytest
 
 import samples
 from catalogues import catalogue, item, profile_scores
-from nearkin import Filter, Item, Recommender, errors
+from nearkin import AsyncClient, Filter, Item, Recommender, errors
 from nearkin.data.dataset import Dataset
 from nearkin.models.content import has_content
 from system import System, eventually, stop
@@ -157,3 +159,21 @@ def test_the_services_answer_as_the_library_does_at_once_and_after_a_restart(tmp
         assert stop(recommend) == 0
         system.serve("recommend")
         assert_alike_after("upsert_items", [item(random, "new")])
+
+
+def test_the_command_and_the_async_client_keep_stored_titles_and_types(tmp_path, namespace):
+    async def update(frame):
+        async with AsyncClient(system.settings["recommend_address"], system.settings["ingest_address"]) as client:
+            return await client.update_items(frame)
+
+    (tmp_path / "sizes.csv").write_text("item,size\npot,40\n")
+    with System(tmp_path, **namespace) as system:
+        system.serve("ingest", "recommend")
+        system.client.upsert_items([Item("pot", "Teapot", labels={"size": "XL"})])
+        assert system.run("import-items", "sizes.csv", "--no-wait").returncode == 0
+        with pytest.warns(UserWarning, match="kept the stored type"):
+            position = asyncio.run(update(pd.DataFrame({"id": ["cup"], "size": [12]})))
+        assert system.client.get_items(["pot", "cup"], after=position) == [
+            Item("pot", "Teapot", labels={"size": ["40"]}),
+            Item("cup", labels={"size": ["12"]}),
+        ]

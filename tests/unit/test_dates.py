@@ -211,3 +211,9 @@ def test_a_column_that_is_not_plainly_dates_stays_a_detail(read, cells, why):
 def test_years_alone_are_not_taken_for_epoch_times(read):
     with pytest.raises(InvalidInputError, match="'1999' is not a date"):
         read("id,year\na,1999\n", types="year=date")
+
+
+def test_spreadsheet_days_are_dates_under_a_name_for_dates(read):
+    (item,) = read("id,Release Date,price,added,shown_until\na,45731.5,45731,3,54789\n").items
+    assert (item.dates, item.numbers) == ({"Release Date": NOON}, {"price": 45731, "added": 3})
+    assert item.shown_until == datetime(2050, 1, 1, 23, 59, 59, 999999, UTC)

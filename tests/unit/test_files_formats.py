@@ -178,7 +178,7 @@ def test_a_refusal_names_the_cause(read, content, message):
         ("mąka", "cp1250"),
         ("Dvořák", "cp1250"),
         ("černý čaj", "cp1250"),
-        ("kırmızı çaydanlık", "cp1254"),
+        ("kırmızı çaydanlık", "cp1254"),  # noqa: RUF001
         ("ψωμί", "cp1253"),
         ("红楼梦", "gbk"),
     ],

@@ -2,11 +2,13 @@
 
 from random import Random
 
+import pandas as pd
 import pytest
 
 from nearkin import Filter, Item, ItemUpdate, Recommender, errors, limits
 from nearkin.data import edits
 from nearkin.data.dataset import Dataset
+from nearkin.files.options import FileOptions
 from nearkin.v1 import ingest_pb2 as pb
 from test_people_apply import everything
 
@@ -89,3 +91,20 @@ def test_updates_give_the_same_in_any_grouping_and_from_any_checkpoint(monkeypat
     assert everything(single) == everything(whole)
     dropped = whole.dropped.at(range(201))
     assert min(dropped.updates_of_deleted_items, dropped.updates_over_limits) > 0
+
+
+def test_a_price_list_whose_ids_could_be_titles_keeps_the_stored_titles(model, tmp_path):
+    (prices := tmp_path / "prices.csv").write_text("item,price\ntea,4\n")
+    model.import_files(None, prices, FileOptions())
+    assert [(item.title, item.numbers) for item in model.get_items(["tea"])] == [("Tea", {"price": 4})]
+    assert Recommender.from_file(None, prices).get_items(["tea"])[0].title == "tea"
+
+
+def test_a_frame_of_new_items_takes_the_stored_types_unless_it_names_others(model):
+    model.update_items([ItemUpdate("jam", labels={"size": "XL"})])
+    frame = pd.DataFrame({"id": ["pot"], "size": [40]})
+    with pytest.warns(UserWarning, match="kept the stored type of 'size', labels"):
+        model.update_items(frame)
+    assert [each.id for each in model.popular(filters=[Filter("size", "40")])] == ["pot"]
+    model.update_items(frame, types={"size": "number"})
+    assert model.get_items(["pot"])[0].numbers == {"size": 40}

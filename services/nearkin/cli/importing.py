@@ -2,17 +2,16 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from nearkin.cli.options import connect
 from nearkin.cli.output import note, showing_progress
 from nearkin.client.remote import Client
+from nearkin.client.stored_items import matched_to_stored
 from nearkin.client.writes import item_requests
 from nearkin.data.catalogue import check_item
 from nearkin.data.dropped import dropped_notes
@@ -29,16 +28,6 @@ from nearkin.files.users import read_users
 from nearkin.settings import Settings
 from nearkin.v1.ingest_pb2 import UpdateItemsRequest, UpsertItemsRequest
 from nearkin.v1.recommend_pb2 import DroppedResponse, StatusResponse
-
-_FIELDS = {
-    "text": "texts",
-    "labels": "labels",
-    "number": "numbers",
-    "date": "dates",
-    "vector": "vectors",
-    "detail": "details",
-}
-_ITEMS_SAMPLED = 500  # to learn the stored types of a file's columns
 
 # Seconds to wait once item lists are served. The blend works without the rest, which on large data takes minutes.
 _WAIT_FOR_USER_LISTS = 5
@@ -61,8 +50,7 @@ class CheckedFile:
     rows: int
     summary: str
     is_backup: bool = False
-    # Reads a catalogue again with the stored attributes' types. Gives None if nothing would change.
-    reread: Callable[[Client], "CheckedFile | None"] | None = None
+    catalogue: ItemReading | None = None  # if it updates items, which it must first be matched to
 
 
 def ratings(path: str, options: FileOptions, settings: Settings) -> CheckedFile:
@@ -96,10 +84,11 @@ def ratings(path: str, options: FileOptions, settings: Settings) -> CheckedFile:
 def catalogue(path: str, options: FileOptions, replaces: bool = False) -> CheckedFile:
     if export := read_export(path, is_catalogue=True):
         return _exported(export)
-    reading = _read_items(path, options)
+    with showing_progress() as progress:
+        reading = read_items(path, options, progress)
     file = _of_items(reading, replaces)
     note(*reading.notes, *reading.warnings)
-    return file if replaces else replace(file, reread=partial(_with_stored_types, path, options, reading))
+    return file if replaces else replace(file, catalogue=reading)
 
 
 def users(path: str, options: FileOptions, shares_options: bool = False) -> CheckedFile:
@@ -113,17 +102,11 @@ def users(path: str, options: FileOptions, shares_options: bool = False) -> Chec
     )
 
 
-def _read_items(path: str, options: FileOptions) -> ItemReading:
-    with showing_progress() as progress:
-        return read_items(path, options, progress)
-
-
 def _of_items(reading: ItemReading, replaces: bool) -> CheckedFile:
     if replaces:
         rpc, requests = "UpsertItems", item_requests(UpsertItemsRequest, map(_checked, reading.items))
     else:
-        updates = map(Item.as_update, reading.items, reading.given)
-        rpc, requests = "UpdateItems", item_requests(UpdateItemsRequest, map(_checked, updates))
+        rpc, requests = "UpdateItems", item_requests(UpdateItemsRequest, map(_checked, reading.updates()))
     calls = [Call(rpc, request, len(request.items)) for request in requests]
     others = f"{counted(reading.repeated, 'row')} repeated, {reading.skipped:,} skipped"
     rows = len(reading.items)
@@ -136,39 +119,6 @@ def _checked(item: Item | ItemUpdate) -> Any:
     except InvalidInputError as error:
         raise InvalidInputError(f"item {quoted(str(item.id))} cannot be stored: {error}") from None
     return message
-
-
-def _with_stored_types(path: str, options: FileOptions, reading: ItemReading, client: Client) -> CheckedFile | None:
-    """The file read again, if the type guessed for a column is not that of the stored attribute.
-
-    A few rows of a feed often look different from the whole catalogue, and filters would then miss those items.
-    """
-    sample = reading.items[:: len(reading.items) // _ITEMS_SAMPLED + 1]
-    try:
-        stored = _types_of(client.get_items([item.id for item in sample]))
-    except NearkinError as error:
-        note(f"could not compare the columns' types with those that are stored: {error}")
-        return None
-    guessed = _types_of(reading.items)
-    chosen = {pair.rpartition("=")[0].strip().lower() for pair in (options.types or "").split(",")}
-    differing = [name for name in guessed if stored.get(name, guessed[name]) != guessed[name]]
-    if not (types := ",".join(f"{name}={stored[name]}" for name in differing if name.lower() not in chosen)):
-        return None
-    if not Path(path).is_file():  # a pipe can be read only once
-        raise InvalidInputError(f"some columns are stored with other types; to keep those, give --types {types}")
-    try:
-        again = _read_items(path, replace(options, types=f"{types},{options.types or ''}"))
-    except InvalidInputError:  # the file states its own types, as JSON items do
-        return None
-    note(f"kept the stored types, which --types can change: {types}")
-    note(*(line for line in again.warnings if line not in reading.warnings))
-    return _of_items(again, replaces=False)
-
-
-def _types_of(items: Iterable[Item]) -> dict[str, str]:
-    """The most common type of each attribute, as --types names it."""
-    counts = Counter((name, kind) for item in items for kind, field in _FIELDS.items() for name in getattr(item, field))
-    return {name: kind for (name, kind), _ in reversed(counts.most_common())}
 
 
 def _exported(export: Export) -> CheckedFile:
@@ -188,8 +138,11 @@ def import_file(file: CheckedFile, settings: Settings, dry_run: bool, no_wait: b
 
 def store(client: Client, file: CheckedFile, is_newest: bool = False, waits: bool = True) -> int:
     """With `is_newest`, rows without a time win over all earlier ones, even if this file was imported before."""
-    if file.reread:
-        file = file.reread(client) or file
+    if file.catalogue:
+        matched, warnings = matched_to_stored(file.catalogue, client)
+        note(*warnings)
+        if matched is not file.catalogue:
+            file = _of_items(matched, replaces=False)
     calls = as_newest(file.calls()) if is_newest and not file.is_backup else file.calls()
     with showing_progress() as progress:
         positions = client.send_import(calls, file.rows, progress)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.client.stored_items import matched_to_stored
 from nearkin.data import clock
 from nearkin.data.events import EARLIEST_TIME
-from nearkin.data.items import Item, ItemUpdate
+from nearkin.data.items import ItemUpdate
 from nearkin.data.messages import import_requests
 from nearkin.errors import InvalidInputError
 from nearkin.files.catalogue import ItemReading, read_items
@@ -39,10 +40,11 @@ def catalogue(frame: Any, options: dict[str, Any]) -> ItemReading:
     return reading
 
 
-def item_updates(reading: ItemReading) -> list[ItemUpdate]:
-    """A column such as `item` gives both the id and the title, which must not replace a stored title."""
-    updates = map(Item.as_update, reading.items, reading.given)
-    return [replace(each, title=None) if each.title == each.id else each for each in updates]
+def catalogue_updates(frame: Any, options: dict[str, Any], api: Any) -> Iterable[ItemUpdate]:
+    reading = read_items(frame, file_options(options))
+    matched, more_warnings = matched_to_stored(reading, api)
+    warn(reading.warnings + more_warnings)
+    return matched.updates()
 
 
 def user_labels(frame: Any, options: dict[str, Any]) -> dict[str, dict[str, str]]:

@@ -20,7 +20,6 @@ from nearkin.data.dropped import dropped_notes
 from nearkin.data.edits import Edit
 from nearkin.data.events import Batch
 from nearkin.data.exporting import exported
-from nearkin.data.items import Item
 from nearkin.data.messages import batch_of_import, entry_of_events, new_source
 from nearkin.errors import InvalidInputError
 from nearkin.files.options import FileOptions
@@ -140,11 +139,13 @@ class Recommender(Engine, BlockingApi, BlockingScenarioApi):
             counts = {name: count for name, _, count in self._snapshot.data.types()}
             warnings += ignored_types(counts, self._settings.roles())
         if items is not None and not self._import_export(items, is_catalogue=True):
+            from nearkin.client.stored_items import matched_to_stored
             from nearkin.files.catalogue import read_items
 
             catalogue = read_items(items, how, self._progress)
-            self.update_items(map(Item.as_update, catalogue.items, catalogue.given))
-            warnings += catalogue.warnings
+            matched, more_warnings = matched_to_stored(catalogue, self)
+            self.update_items(matched.updates())
+            warnings += catalogue.warnings + more_warnings
         if users is not None:
             from nearkin.files.users import read_users
 

@@ -14,7 +14,7 @@ from nearkin import errors
 from nearkin.client.api import AsyncApi, BlockingApi
 from nearkin.client.channels import Channels
 from nearkin.client.scenarios import AsyncScenarioApi, BlockingScenarioApi
-from nearkin.client.writes import Event, add_events
+from nearkin.client.writes import Event, add_events, is_frame
 from nearkin.data import clock
 from nearkin.data.ids import Id, checked_id
 from nearkin.progress import Progress, silent
@@ -217,6 +217,11 @@ class AsyncClient(
                 yield response.position
         if failures:
             raise failures[0]
+
+    def update_items(self, updates: Any, **options: Any) -> Awaitable[int]:
+        if is_frame(updates, options):  # which is first compared with the stored items
+            return self._on_a_thread(Client.update_items, updates, **options)
+        return super().update_items(updates)
 
     async def import_file(self, path: str | os.PathLike[str], **options: Any) -> int:
         return await self._on_a_thread(Client.import_file, path, **options)

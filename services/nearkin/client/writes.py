@@ -66,7 +66,7 @@ class Writing(ABC, Generic[Position]):
 
         A data frame is read as a file is, with the same `options`. Its rows without a time happen now.
         """
-        if _is_frame(events, options):
+        if is_frame(events, options):
             from nearkin.client import frames
 
             position = self._store("Import", frames.event_requests(events, options, self._declared_scale()))
@@ -113,7 +113,7 @@ class Writing(ABC, Generic[Position]):
 
         A data frame is read as a catalogue's file is, with the same `options`.
         """
-        if _is_frame(items, options):
+        if is_frame(items, options):
             from nearkin.client import frames
 
             items = frames.catalogue(items, options).items
@@ -124,10 +124,10 @@ class Writing(ABC, Generic[Position]):
 
         An Item sets what it has, so it cannot clear or unhide. A data frame sets its columns, and a blank clears.
         """
-        if _is_frame(updates, options):
+        if is_frame(updates, options):
             from nearkin.client import frames
 
-            updates = frames.item_updates(frames.catalogue(updates, options))
+            updates = frames.catalogue_updates(updates, options, self)
         given = (each.as_update() if isinstance(each, Item) else each for each in updates)
         return self._store("UpdateItems", item_requests(ingest_pb2.UpdateItemsRequest, _messages(given, ItemUpdate)))
 
@@ -140,7 +140,7 @@ class Writing(ABC, Generic[Position]):
 
         A data frame has a row for each user, and is read as the file of `import-users` is, with the same `options`.
         """
-        if _is_frame(users, options):
+        if is_frame(users, options):
             from nearkin.client import frames
 
             users = frames.user_labels(users, options)
@@ -168,11 +168,11 @@ _SLOTS = {"both": "SLOT_UNSPECIFIED", "rating": "SLOT_RATING", "interaction": "S
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def _is_frame(given: Any, options: dict[str, Any]) -> bool:
-    is_frame = hasattr(given, "__arrow_c_stream__") and hasattr(given, "columns")  # a pandas Series has no columns
-    if options and not is_frame:
+def is_frame(given: Any, options: dict[str, Any]) -> bool:
+    is_one = hasattr(given, "__arrow_c_stream__") and hasattr(given, "columns")  # a pandas Series has no columns
+    if options and not is_one:
         raise InvalidInputError(f"{next(iter(options))} is an option only for a data frame")
-    return is_frame
+    return is_one
 
 
 def _messages(entries: Iterable[Any], kind: type) -> Iterator[Any]:
@@ -205,7 +205,7 @@ def item_requests(kind: Callable[[], Any], messages: Iterable[Any]) -> list[Any]
 
 def add_events(messages: Any, events: Iterable[Event]) -> None:
     """Fill a request's `events`. Each gets its time here, before the first attempt, which makes a retry safe."""
-    if _is_frame(events, {}):
+    if is_frame(events, {}):
         raise InvalidInputError("a batch of a stream is a list of events; give a data frame to `write`")
     events = list(events)
     for event, now in zip(events, clock.stamps(len(events)), strict=True):

@@ -13,7 +13,7 @@ from nearkin.errors import InvalidInputError, quoted
 from nearkin.files.column import LIST_MARK, SPACES, Column, strings
 from nearkin.files.numbers import decimal_mark, is_number, numbers
 from nearkin.files.options import FileOptions
-from nearkin.files.times import is_date, times
+from nearkin.files.times import SPREADSHEET_1970, SPREADSHEET_2100, is_date, times
 
 _ID_WORDS = r"ids?|uuid|guid|isbn\d*|asin|sku|ean\d*|upc|gtin\d*|barcode|url|uri|link|href|slug|image|img|thumbnail"
 _LABEL_WORDS = (
@@ -22,6 +22,7 @@ _LABEL_WORDS = (
 )
 _TEXT_WORDS = r"description|desc|summary|synopsis|overview|plot|abstract|text|body|tagline|title"
 _NUMBER_WORDS = r"price|cost|amount|year|pages|weight|quantity|qty|stock|count"
+_DATE_WORDS = r"date|datetime|at|on|since|until|added|created|updated|modified|released|published|expires|expiry"
 _NAME_ENDINGS = "inc|ltd|llc|corp|jr|sr"  # a comma before these is part of a name
 _COMMAS = rf"\||,(?! *(?i:{_NAME_ENDINGS})\b)"
 _NOTHING = re.compile(r"unknown|n/a|null|nan|\\n|\(no \w+ listed\)|[-?]?", re.IGNORECASE)
@@ -110,15 +111,25 @@ def holds_dates(name: str, column: list[str]) -> bool:
     return 2 * sum(map(is_date, sample)) > len(sample) and not re.fullmatch(_ID_WORDS, _last_word(name))
 
 
+def holds_spreadsheet_days(name: str, column: list[str]) -> bool:
+    """For a column of numbers. A spreadsheet saves a date that has lost its format as one, such as 45321."""
+    if not (re.fullmatch(_DATE_WORDS, _last_word(name)) or re.match(r"[Dd]ate[\W_A-Z]", name)):
+        return False
+    days = [re.fullmatch(r"(\d{5})([.,]\d+)?", cell) for cell in column if not _NOTHING.fullmatch(cell)]
+    return all(day and SPREADSHEET_1970 < int(day[1]) < SPREADSHEET_2100 for day in days)
+
+
 def dates_in(
-    cells: list[str], place: Callable[[int], str], order: str | None, *, is_end: bool = False
+    cells: list[str], place: Callable[[int], str], date_order: str | None, *, is_end: bool = False
 ) -> list[datetime | None]:
     """None for a blank cell. As an end, a day without a time is its last moment. Raises InvalidInputError."""
     cells = ["" if _NOTHING.fullmatch(cell) or _NO_DATE.fullmatch(cell) else cell for cell in cells]
     if not any(cells):
         return [None] * len(cells)
     column = Column(place, [strings(cells).dictionary_encode()])
-    micros, form = times(column, FileOptions(date_order=order), "is not a date or an epoch time")
+    micros, form = times(
+        column, FileOptions(date_order=date_order), "is not a date or an epoch time", may_be_future=True
+    )
     is_epoch, found = form.startswith("epoch"), list[datetime | None]()
     for row, (cell, time) in enumerate(zip(cells, micros.tolist(), strict=True)):
         if cell and is_epoch and abs(time) < LEAST_PLAUSIBLE_TIME:  # such as a year alone

@@ -1,6 +1,8 @@
 """The reader of catalogues: one item a row, in any format."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,12 +10,12 @@ from typing import Any
 from nearkin import limits
 from nearkin.data.dates import SHOWN_FROM, SHOWN_UNTIL
 from nearkin.data.ids import is_valid_id
-from nearkin.data.items import Item
+from nearkin.data.items import Item, ItemUpdate
 from nearkin.errors import InvalidInputError, counted, quoted
 from nearkin.files import attributes, exported
 from nearkin.files.column import LIST_MARK
 from nearkin.files.formats import Source, opened_table
-from nearkin.files.header import NUMBER, describe, find_names, header_of, is_total
+from nearkin.files.header import NUMBER, describe, find_names, header_of
 from nearkin.files.options import TYPES, FileOptions
 from nearkin.files.report import Report, damaged_ids, on_lines
 from nearkin.files.roles import chosen_column, columns_for, columns_named, find_column, listed, plain, without_type
@@ -47,6 +49,11 @@ class ItemReading:
     repeated: int
     # For each item, what the file states about it, even as a blank: attribute names, and fields such as "title".
     given: list[frozenset[str]]
+    # The same with these types, by attribute, in place of the guessed ones. None for an export, which states its own.
+    with_types: Callable[[dict[str, str]], "ItemReading"] | None = None
+
+    def updates(self) -> Iterator[ItemUpdate]:
+        return map(Item.as_update, self.items, self.given)
 
 
 def read_items(source: Source, options: FileOptions = _DEFAULTS, progress: Progress = silent) -> ItemReading:
@@ -75,14 +82,27 @@ def read_items(source: Source, options: FileOptions = _DEFAULTS, progress: Progr
                 f"rows are events of users in {header.label(user_at)}, so only --types makes a column an attribute"
             )
         sheet, repeats = _one_row_for_each_id(sheet, roles, user_at, report)
-        items = _items_without_attributes(sheet, roles)
         warnings = table.warnings + report.warnings() + damaged_ids("item", sheet.columns[roles["id"]])
         if repeats:
             where = on_lines(table.unit, repeats, len(repeats))
             warnings.append(f"found {counted(len(repeats), 'row')} with an earlier row's id ({where}); the last counts")
-        stated = _add_attributes(items, sheet, roles, types, options, report.notes, warnings)
-    stated |= {role: index for role, index in roles.items() if role != "id"}
-    return ItemReading(items, report.notes, warnings, report.skipped.total(), len(repeats), _given(sheet, stated))
+
+        def with_types(stored: dict[str, str]) -> ItemReading:
+            items = _items_without_attributes(sheet, roles)
+            reading = ItemReading(items, report.notes[:], warnings[:], report.skipped.total(), len(repeats), [])
+            stated = _add_attributes(reading, sheet, roles, types, stored, options)
+            stated |= {role: index for role, index in roles.items() if role != "id"}
+            return replace(reading, given=_given(sheet, stated))
+
+        return replace(with_types({}), with_types=with_types)
+
+
+def attribute_types(items: Iterable[Item]) -> dict[str, str]:
+    """The most common type of each attribute, as --types names it."""
+    counts = Counter(
+        (name, kind) for item in items for field, kind in _TYPE_OF_FIELD.items() for name in getattr(item, field)
+    )
+    return {name: kind for (name, kind), _ in reversed(counts.most_common())}
 
 
 def _read_export(sheet: Sheet, places: dict[str, int], report: Report) -> ItemReading:
@@ -161,18 +181,12 @@ def _one_row_for_each_id(
 ) -> tuple[Sheet, list[int]]:
     """The last row of each id, and the lines that repeat an id."""
     last: dict[str, int] = {}
-    repeats, names, id_at = [], sheet.header.names, roles["id"]
+    repeats, id_at = [], roles["id"]
     titles = sheet.columns[roles.get("title", id_at)]
-    for row, (name, line) in enumerate(zip(sheet.columns[id_at], sheet.lines, strict=True)):
-        if not name:
-            if any(column[row] for column in sheet.columns):
-                report.skip([line], "with no id")
-        elif user_at is not None and not sheet.columns[user_at][row]:
+    for row in sheet.data_rows(id_at, "id", report):
+        name, line = sheet.columns[id_at][row], sheet.lines[row]
+        if user_at is not None and not sheet.columns[user_at][row]:
             report.skip([line], "with no user")  # a shop's stock corrections, with a title such as "damaged"
-        elif line == sheet.lines[-1] and is_total(name):
-            report.skip([line], "of totals")
-        elif names and name == names[id_at] and [column[row] for column in sheet.columns] == names:
-            report.skip([line], "repeating the header")
         else:
             if name in last:
                 repeats.append(line)
@@ -201,15 +215,15 @@ def _items_without_attributes(sheet: Sheet, roles: dict[str, int]) -> list[Item]
 
 
 def _add_attributes(
-    items: list[Item],
+    reading: ItemReading,
     sheet: Sheet,
     roles: dict[str, int],
     types: dict[int, str],
+    stored: dict[str, str],
     options: FileOptions,
-    notes: list[str],
-    warnings: list[str],
 ) -> dict[str, int]:
     """Gives the column of each attribute that the file states, even if all its cells are blank."""
+    items, warnings = reading.items, reading.warnings
     stated: dict[str, int] = {}
     taken = {"title"}  # content knows the title by this name
     names_of_type: dict[str, list[str]] = {kind: [] for kind in TYPES}
@@ -224,6 +238,9 @@ def _add_attributes(
         if inner and field in _TYPE_OF_FIELD:  # as in an Item that was written as JSON
             name, kind = inner, _TYPE_OF_FIELD[field]
             kind = types.get(index, kind)
+        elif name in stored and index not in types:
+            kind = stored[name]
+            warnings.append(f"kept the stored type of {quoted(name)}, {kind}; --types can change it")
         else:
             kind = types.get(index) or _guessed_kind(sheet, index, name, options, warnings)
         names_of_type[kind].append(quoted(name, 32))
@@ -240,7 +257,7 @@ def _add_attributes(
                 getattr(items[row], _FIELD_OF_TYPE[kind])[name] = value
             elif value is not None:
                 items[row] = replace(items[row], **{kind: value})
-    notes += [f"{kind}: {', '.join(names)}" for kind, names in names_of_type.items() if names]
+    reading.notes.extend(f"{kind}: {', '.join(names)}" for kind, names in names_of_type.items() if names)
     return stated
 
 
@@ -256,6 +273,8 @@ def _guessed_kind(sheet: Sheet, index: int, name: str, options: FileOptions, war
     if kind == "list of numbers":
         warnings.append(f"left out {quoted(name)}: it holds lists of numbers; for embeddings, give {option}=vector")
         return "skip"
+    if kind == "number" and attributes.holds_spreadsheet_days(name, cells):
+        return "date"
     if kind == "detail" and attributes.holds_dates(name, cells):
         try:
             attributes.dates_in(cells, partial(sheet.place, index), options.date_order)

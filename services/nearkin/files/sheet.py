@@ -1,13 +1,14 @@
 """A whole table as text, for the readers whose files have a row for each item, user or result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from nearkin.errors import InvalidInputError
-from nearkin.files.header import NUMBER, find_names, header_of
+from nearkin.files.header import NUMBER, find_names, header_of, is_total
+from nearkin.files.report import Report
 from nearkin.files.roles import columns_for, columns_named, listed
 from nearkin.files.table import Header, Row, Table, sections
 from nearkin.progress import Progress
@@ -24,6 +25,20 @@ class Sheet:
 
     def place(self, index: int, row: int) -> str:
         return f"{self.table.unit} {self.lines[row]}, column {self.header.label(index)}"
+
+    def data_rows(self, id_at: int, what: str, report: Report) -> Iterator[int]:
+        """Those with an id, without a last row of totals and repeats of the header. The report gets the others."""
+        names = self.header.names
+        for row, (name, line) in enumerate(zip(self.columns[id_at], self.lines, strict=True)):
+            if not name:
+                if any(column[row] for column in self.columns):
+                    report.skip([line], f"with no {what}")
+            elif line == self.lines[-1] and is_total(name):
+                report.skip([line], "of totals")
+            elif names and name == names[id_at] and [column[row] for column in self.columns] == names:
+                report.skip([line], "repeating the header")
+            else:
+                yield row
 
     def only(self, rows: list[int]) -> Self:
         columns = [[column[row] for row in rows] for column in self.columns]

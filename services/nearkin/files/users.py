@@ -11,7 +11,7 @@ from nearkin.errors import InvalidInputError, counted, quoted
 from nearkin.files import exported
 from nearkin.files.column import LIST_MARK
 from nearkin.files.formats import Source, opened_table
-from nearkin.files.header import describe, is_total
+from nearkin.files.header import describe
 from nearkin.files.options import FileOptions
 from nearkin.files.report import Report, damaged_ids, on_lines
 from nearkin.files.roles import columns_for, find_column, listed, skipped_columns, without_type
@@ -56,29 +56,14 @@ def read_users(
         sheet, report = read_sheet(table, header, progress), Report(table.unit, [describe(table, header)])
         if places := exported.places(exported.USER_COLUMNS, header.names):
             return UserReading(_read_export(sheet, places), report.notes, table.warnings, 0)
-        sheet = _rows_of_users(sheet, user_at, report)
+        sheet = sheet.only(list(sheet.data_rows(user_at, "user", report)))
+        if not sheet.lines:
+            raise InvalidInputError("; ".join(["holds no users", *report.warnings()]))
         warnings = table.warnings + report.warnings() + damaged_ids("user", sheet.columns[user_at])
         columns = _label_columns(sheet, user_at, options, warnings)
         report.notes.append(f"columns: user {header.label(user_at)}, labels {', '.join(map(quoted, columns))}")
         users = _labels(sheet, user_at, columns, options, warnings)
     return UserReading(users, report.notes, warnings, report.skipped.total())
-
-
-def _rows_of_users(sheet: Sheet, user_at: int, report: Report) -> Sheet:
-    rows = []
-    for row, (name, line) in enumerate(zip(sheet.columns[user_at], sheet.lines, strict=True)):
-        if not name:
-            if any(column[row] for column in sheet.columns):
-                report.skip([line], "with no user")
-        elif line == sheet.lines[-1] and is_total(name):
-            report.skip([line], "of totals")
-        elif name == sheet.header.names[user_at] and [column[row] for column in sheet.columns] == sheet.header.names:
-            report.skip([line], "repeating the header")
-        else:
-            rows.append(row)
-    if not rows:
-        raise InvalidInputError("; ".join(["holds no users", *report.warnings()]))
-    return sheet.only(rows)
 
 
 def _label_columns(sheet: Sheet, user_at: int, options: FileOptions, warnings: list[str]) -> dict[str, int]:

@@ -128,7 +128,7 @@ def test_dates_and_show_times_through_the_commands(tmp_path, namespace):
 
         client.interact("ann", "undefined")
         client.upsert_items([Item("old", labels={"added": "some day"})])  # a stored type stays until --types changes it
-        assert "kept the stored types" in system.run("import-items", "items.csv").stderr
+        assert "kept the stored type of 'added'" in system.run("import-items", "items.csv").stderr
         assert client.popular(filters=[Filter("added", rows[0].split(",")[1])])[0].id == "new"
         assert system.run("import-items", "items.csv", "--types", "added=date").returncode == 0
         assert popular("--filter", "added>=now-14d") == ["new"]
