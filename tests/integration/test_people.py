@@ -18,6 +18,7 @@ import nearkin
 import samples
 from nearkin import Interaction, Item, Rating, Removal, errors
 from nearkin.files.options import FileOptions
+from nearkin.models.trainers import TRAINERS
 from nearkin.v1.people_pb2 import HistoryRequest
 from nearkin.v1.recommend_pb2_grpc import RecommendServiceStub
 from system import System, eventually, free_addresses, settled
@@ -162,6 +163,9 @@ def test_an_erased_user_is_in_no_stored_byte_whatever_arrives_late(system):
     eventually(lambda: client.rate("busy", "i1", 3) and is_done(system, SECRET, position))
     assert places_with(system, SECRET, VISITOR) == []
     assert "dump.rdb" in places_with(system, KEPT)
+    for name in (name for name, trainer in TRAINERS.items() if not trainer.drift):
+        *_, (_, fields) = system.redis.xrange(f"nearkin:{{default}}:fits:{name}")
+        assert json.loads(fields[b"record"])["position"] >= position
     for name in (each.name for each in client.status().lists):
         records = system.redis.xrange(f"nearkin:{{default}}:lists:{name}")
         assert min(json.loads(fields[b"record"])["position"] for _, fields in records) >= position

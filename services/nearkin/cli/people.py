@@ -115,7 +115,7 @@ def _erase(client: "Client", user: str, no_wait: bool) -> "ErasureResponse":
     try:
         state, well_at = client.erasure(user, after=position), time.monotonic()
         if not (no_wait or state.is_done):
-            note("gone from answers; waiting for the log, the checkpoints, the cache and Redis's files")
+            note("gone from answers; waiting for the log, the checkpoints, the cache, Redis's files and the models")
         while not (no_wait or state.is_done) and time.monotonic() - well_at < _PATIENCE_FOR_PROBLEMS:
             time.sleep(_POLL_SECONDS)
             state = client.erasure(user, after=position)

@@ -3,9 +3,11 @@
 from nearkin.data.dataset import Dataset, Side
 from nearkin.data.erasures import NEVER
 from nearkin.errors import NotFoundError, quoted
+from nearkin.models.trainers import TRAINERS
 from nearkin.store.connection import Store
 from nearkin.store.erasures import ErasureProgress
 from nearkin.store.lease import Membership
+from nearkin.store.models import is_trained_before
 from nearkin.v1 import people_pb2 as pb
 
 
@@ -14,8 +16,10 @@ def erasure(user: str, data: Dataset, origin: str, store: Store) -> pb.ErasureRe
     if (cutoff := data.erasures.of(user).cutoff) == NEVER:
         raise NotFoundError(f"user {quoted(user)} has not been erased")
     progress = ErasureProgress.read(store, origin)
+    position = data.erasures.last_named(cutoff)
+    old_models = (is_trained_before(store, trainer, data, origin, position) for trainer in TRAINERS.values())
     response = pb.ErasureResponse(
-        is_done=progress.position >= data.erasures.last_named(cutoff),
+        is_done=progress.position >= position and not any(old_models),
         time_micros=cutoff,
         has_returned=data.native.degree(Side.user, user) > 0,
     )
