@@ -1,7 +1,7 @@
 """The console's paths, and what all of its pages share: signing in, headers and errors."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
@@ -38,7 +38,7 @@ _FORMS: dict[str, View] = {
 _STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _PAGES_AT_ONCE = 64
 _FORM_BYTES = 2**20
-_SIGN_IN_BYTES = 2**14
+_SIGN_IN_BYTES = 2**18  # room for a form that was open when its session ended
 _FORM_FIELDS = 20_000
 _HEADERS = {
     # Only the catalogue's pictures may come from other hosts.
@@ -91,12 +91,13 @@ class Console:
         role = self._tokens.role_of(metadata) if self._tokens.are_needed else Role.admin
         with (self._signed_in if role else self._strangers).admitted() as body:
             try:
-                if not role and request.path in _PAGES | _FORMS:
-                    raise UnauthenticatedError
                 fields = _form_fields(request, await body.read(request)) if is_form else request.query
-                outcome = await view(Visit(fields, self._upstream, self._tokens, metadata))
+                if not role and request.path in _PAGES | _FORMS:
+                    outcome: Page | Redirect = _sign_in_page(request.raw_path, fields if is_form else {})
+                else:
+                    outcome = await view(Visit(fields, self._upstream, self._tokens, metadata))
             except NearkinError as error:
-                outcome = self._error_page(error, request)
+                outcome = _error_page(error)
             if isinstance(outcome, Redirect):
                 return _redirect(request, outcome)
             shared = {
@@ -113,19 +114,26 @@ class Console:
     def _render(self, page: Page, shared: dict[str, object]) -> bytes:
         return self._templates.get_template(page.template).render(page.values, **shared).encode(errors="replace")
 
-    def _error_page(self, error: NearkinError, request: web.BaseRequest) -> Page:
-        if isinstance(error, UnauthenticatedError):
-            if self._tokens.are_needed and not str(error):
-                return Page("sign_in.html", {"next": request.raw_path, "is_wrong": False}, 401)
-            error = SetupError("the services have other tokens than the gateway; give it their *_tokens settings")
-        return Page("error.html", {"error": error}, STATUSES.get(error.code, 500))
-
     async def _sign_in(self, visit: Visit) -> Page | Redirect:
         wanted = visit.text("next")
+        form = {name: text for name, text in visit.fields.items() if name not in ("next", "token")}
+        if not (session := self.sessions.start(visit.text("token").strip())):
+            return _sign_in_page(wanted, form, is_wrong=True)
+        if form and wanted in _FORMS:
+            return Redirect(wanted, session, status=307)
         is_ours = wanted.partition("?")[0] in _PAGES and wanted.isascii() and wanted.isprintable()
-        if session := self.sessions.start(visit.text("token").strip()):
-            return Redirect(wanted if is_ours else "/", session)
-        return Page("sign_in.html", {"next": wanted, "is_wrong": True}, 401)
+        return Redirect(wanted if is_ours else "/", session)
+
+
+def _sign_in_page(wanted: str, form: Mapping[str, str], is_wrong: bool = False) -> Page:
+    """It carries a form that was posted after the session had ended, so that nothing typed is lost."""
+    return Page("sign_in.html", {"next": wanted, "form": form, "is_wrong": is_wrong}, 401)
+
+
+def _error_page(error: NearkinError) -> Page:
+    if isinstance(error, UnauthenticatedError):
+        error = SetupError("the services have other tokens than the gateway; give it their *_tokens settings")
+    return Page("error.html", {"error": error}, STATUSES.get(error.code, 500))
 
 
 async def _sign_out(visit: Visit) -> Redirect:
@@ -147,7 +155,7 @@ def _form_fields(request: web.BaseRequest, body: bytes) -> dict[str, str]:
 
 
 def _redirect(request: web.BaseRequest, to: Redirect) -> web.Response:
-    response = web.Response(status=303, headers=_HEADERS | {"Location": to.location})
+    response = web.Response(status=to.status, headers=_HEADERS | {"Location": to.location})
     if to.session is not None:
         # Behind a proxy that ends TLS, only the form's origin tells that the browser uses HTTPS.
         is_secure = request.secure or request.headers.get("Origin", "").startswith("https:")

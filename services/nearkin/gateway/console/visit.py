@@ -63,6 +63,7 @@ class Page:
 class Redirect:
     location: str
     session: str | None = None  # a new value for the cookie; "" removes it
+    status: int = 303  # with 307 the browser posts the same form there
 
 
 View: TypeAlias = Callable[[Visit], Awaitable[Page | Redirect]]

@@ -12,7 +12,7 @@ async function refresh() {
     const response = await fetch(form.dataset.preview, { method: "POST", body, signal: request.signal });
     const html = await response.text();
     if (response.ok) preview.innerHTML = html; // the server has escaped all text in it
-    else if (response.status === 401) preview.textContent = "You are signed out. Sign in on another tab, then go on here.";
+    else if (response.status === 401) preview.textContent = "You are signed out. Any button here signs you in and keeps the form.";
     else preview.textContent = `The preview failed with status ${response.status}.`;
   } catch (error) {
     if (error.name === "AbortError") return;
