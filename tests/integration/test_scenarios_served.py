@@ -124,6 +124,25 @@ def test_commands_edit_one_variant_at_a_time(system, run):
     assert system.client.scenarios()["cart"].variants == tuple(variants)
 
 
+def test_a_command_s_edit_undoes_no_other(system, run, monkeypatch):
+    stale = system.client.scenarios()
+    run("set-scenario mail --method popular")
+    monkeypatch.setattr("nearkin.cli.scenarios._newest", lambda _: stale)
+    with pytest.raises(SetupError, match="someone else has just changed it"):
+        run("set-scenario mail --method trending")
+    assert system.client.scenarios()["mail"] == Scenario("mail", method="popular")
+    system.client.delete_scenario("mail")
+
+
+def test_an_import_fails_if_a_scenario_cannot_be_answered(system, run):
+    model = nearkin.Recommender()
+    model.set_scenario(Scenario("far", method="item-euclidean"))
+    model.export(system.directory / "far.backup", full=True)
+    with pytest.raises(SetupError, match=r"all is stored, but the scenario 'far' .* is not maintained"):
+        run("import far.backup")
+    run("delete-scenario far")
+
+
 def test_results_are_the_same_in_the_rpc_the_command_and_the_metrics(system, run):
     client, worker = system.client, system.settings["worker_metrics"]
     ids = [each.recommendation_id for each in client.recommend_batch(USERS, 1, scenario="home")]

@@ -45,6 +45,7 @@ def test_a_variant_takes_every_option_of_scoring_and_selection():
 def test_a_scenario_answers_as_its_options_would(model):
     model.set_scenario(scenario := Scenario("home", description="The first page", **RULES))
     assert model.scenarios() == {"home": scenario}
+    assert model.scenarios()["home"].message() == scenario.message()  # or a command's edit would name another digest
     answer, plain = model.recommend("reader-1", 5, scenario="home"), model.recommend("reader-1", 5, **RULES)
     assert answer == plain != model.recommend("reader-1", 5)
     assert answer.recommendation_id.startswith("home:default:")

@@ -18,7 +18,7 @@ from nearkin.data.dropped import dropped_notes
 from nearkin.data.events import EARLIEST_TIME
 from nearkin.data.items import Item, ItemUpdate
 from nearkin.data.messages import Call, as_newest, import_calls
-from nearkin.errors import DeadlineError, InvalidInputError, NearkinError, SetupError, counted, quoted
+from nearkin.errors import DeadlineError, InvalidInputError, NearkinError, NotFoundError, SetupError, counted, quoted
 from nearkin.files.catalogue import ItemReading, read_items
 from nearkin.files.exports.reading import Export, read_export
 from nearkin.files.options import FileOptions
@@ -50,6 +50,7 @@ class CheckedFile:
     rows: int
     summary: str
     is_backup: bool = False
+    has_scenarios: bool = False
     catalogue: ItemReading | None = None  # if it updates items, which it must first be matched to
 
 
@@ -123,7 +124,8 @@ def _checked(item: Item | ItemUpdate) -> Any:
 
 def _exported(export: Export) -> CheckedFile:
     note(*export.notes)
-    return CheckedFile(export.calls, export.contents.total(), str(export.contents), export.is_backup)
+    contents = export.contents
+    return CheckedFile(export.calls, contents.total(), str(contents), export.is_backup, contents["scenario"] > 0)
 
 
 def import_file(file: CheckedFile, settings: Settings, dry_run: bool, no_wait: bool) -> None:
@@ -134,6 +136,18 @@ def import_file(file: CheckedFile, settings: Settings, dry_run: bool, no_wait: b
         position = store(client, file, is_newest=True, waits=not no_wait)
         if not no_wait:
             wait_until_served(client, position)
+            if file.has_scenarios:
+                _try_scenarios(client, position)
+
+
+def _try_scenarios(client: Client, position: int) -> None:
+    """Ingest has no data to try them on, and must not refuse a part of a backup."""
+    for name, scenario in client.scenarios(after=position).items():
+        try:
+            with suppress(DeadlineError, NotFoundError):  # a model that is still being trained, or a pin that is gone
+                client.preview_scenario(scenario, n=1)
+        except (InvalidInputError, SetupError) as error:
+            raise SetupError(f"all is stored, but the scenario {quoted(name)} cannot be answered: {error}") from None
 
 
 def store(client: Client, file: CheckedFile, is_newest: bool = False, waits: bool = True) -> int:

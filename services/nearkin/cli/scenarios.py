@@ -10,7 +10,7 @@ from nearkin.cli.asking import asking, source_flags
 from nearkin.cli.keywords import every_flag, keywords_of
 from nearkin.cli.output import message_fields, note, print_json, print_table, printable
 from nearkin.cli.results import print_answer
-from nearkin.errors import NearkinError, NotFoundError, quoted
+from nearkin.errors import NearkinError, NotFoundError, SetupError, quoted
 from nearkin.query import queries
 
 if TYPE_CHECKING:
@@ -82,6 +82,7 @@ def _newest(client: "Client") -> dict[str, "Scenario"]:
 
 
 def _changed(name: str, stored: dict[str, "Scenario"], flags: dict[str, Any]) -> "Scenario":
+    from nearkin.data.scenarios import digest_of
     from nearkin.scenarios.definitions import DEFAULT_VARIANT, Scenario, Variant
 
     variants = {each.name: each for each in stored[name].variants} if name in stored else {}
@@ -102,7 +103,8 @@ def _changed(name: str, stored: dict[str, "Scenario"], flags: dict[str, Any]) ->
         variants = {each: Variant(each, shares[each], **variant.options) for each, variant in variants.items()}
     if description is None:
         description = stored[name].description if name in stored else ""
-    return Scenario(name, variants.values(), description)
+    digest = digest_of(stored[name].message() if name in stored else None)
+    return Scenario(name, variants.values(), description, replaces=digest)
 
 
 def _store(client: "Client", changed: list["Scenario"]) -> int:
@@ -110,6 +112,8 @@ def _store(client: "Client", changed: list["Scenario"]) -> int:
     for at, scenario in enumerate(changed):
         try:
             position = client.set_scenario(scenario)
+            if scenario.replaces is not None and client.scenarios(after=position).get(scenario.name) != scenario:
+                raise SetupError("someone else has just changed it; run the command again")
         except NearkinError as error:
             stored = f" (stored so far: {', '.join(each.name for each in changed[:at])})" if at else ""
             raise type(error)(f"scenario {quoted(scenario.name)}: {error}{stored}") from None
@@ -152,7 +156,7 @@ def _print_scenarios(shown: list["Scenario"]) -> None:
 @_client_flags
 def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any) -> None:
     """Delete the scenario NAME. Queries that name it then fail."""
-    from nearkin.data.scenarios import find_scenario
+    from nearkin.data.scenarios import digest_of, find_scenario
     from nearkin.scenarios.definitions import Scenario
 
     with options.connect(options.take_settings(flags)) as client:
@@ -161,7 +165,9 @@ def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any)
         if variant is None:
             position = client.delete_scenario(name)
         elif len(kept) < len(scenario.variants):
-            position = client.set_scenario(Scenario(name, kept, scenario.description))
+            position = _store(
+                client, [Scenario(name, kept, scenario.description, replaces=digest_of(scenario.message()))]
+            )
         else:
             raise NotFoundError(
                 f"{name} has no variant {quoted(variant)}, only {', '.join(each.name for each in kept)}"

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, MutableSequence
+from copy import deepcopy
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
@@ -69,8 +70,17 @@ def with_scenarios(scenarios: Scenarios, messages: Iterable[pb.Scenario]) -> Sce
     changed = dict(scenarios)
     for message in messages:
         check_scenario(message)
-        changed[message.name] = StoredScenario(message)
+        stored = changed.get(message.name)
+        if not message.HasField("replaces") or message.replaces == digest_of(stored.message if stored else None):
+            kept = deepcopy(message)
+            kept.ClearField("replaces")
+            changed[message.name] = StoredScenario(kept)
     return dict(sorted(changed.items()))
+
+
+def digest_of(scenario: pb.Scenario | None) -> str:
+    """What an edit of it gives as `replaces`."""
+    return sha256(scenario.SerializeToString(deterministic=True)).hexdigest() if scenario else ""
 
 
 def without_scenario(scenarios: Scenarios, name: str) -> Scenarios:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from nearkin.v1 import scenarios_pb2 as pb
 from nearkin.v1.recommend_pb2 import RecommendRequest
 
 # The fields of a query that a variant sets, and the keywords for them.
-FIELDS = tuple(field.name for field in pb.Variant.DESCRIPTOR.fields if field.name not in ("name", "share"))
+FIELDS = tuple(each.name for each in pb.Variant.DESCRIPTOR.fields if each.name not in ("name", "share"))
 OPTIONS = tuple(name for name, each in queries.options_of(queries.Recommend).items() if (each.group or name) in FIELDS)
 DEFAULT_VARIANT = "default"
 _ANY_USER = "user"  # a query needs one
@@ -54,9 +54,16 @@ class Scenario:
     name: str
     variants: tuple[Variant, ...]
     description: str
+    replaces: str | None = field(compare=False, repr=False)  # see scenarios.proto
 
     def __init__(
-        self, name: str, variants: Iterable[Variant] | None = None, description: str = "", **options: Any
+        self,
+        name: str,
+        variants: Iterable[Variant] | None = None,
+        description: str = "",
+        *,
+        replaces: str | None = None,
+        **options: Any,
     ) -> None:
         if variants is not None and options:
             raise InvalidInputError(f"a scenario with variants takes no options; give {', '.join(options)} to each")
@@ -65,17 +72,18 @@ class Scenario:
         if not all(isinstance(each, Variant) for each in variants):
             raise InvalidInputError("variants: expected a list of nearkin.Variant")
         name, description = checked_name("a scenario's name", name), checks.text("description", description)
-        vars(self).update(name=name, variants=variants, description=description)
+        vars(self).update(name=name, variants=variants, description=description, replaces=replaces)
         check_scenario(self.message())
 
     @classmethod
     def of(cls, message: pb.Scenario) -> Self:
         check_scenario(message)  # first, since it bounds the work
-        return cls(message.name, map(Variant.of, message.variants), message.description)
+        replaces = message.replaces if message.HasField("replaces") else None
+        return cls(message.name, map(Variant.of, message.variants), message.description, replaces=replaces)
 
     def message(self) -> pb.Scenario:
         variants = [each.message() for each in self.variants]
-        return pb.Scenario(name=self.name, variants=variants, description=self.description)
+        return pb.Scenario(name=self.name, variants=variants, description=self.description, replaces=self.replaces)
 
 
 def message_of(scenario: Any) -> pb.Scenario:
@@ -101,7 +109,7 @@ def naming_variant(name: str) -> Iterator[None]:
 
 
 def _variant_fields(message: Any) -> dict[str, Any]:
-    return {field.name: value for field, value in message.ListFields() if field.name in FIELDS}
+    return {each.name: value for each, value in message.ListFields() if each.name in FIELDS}
 
 
 def _keywords_of(query: queries.Recommend) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The console's jobs, in headless Chromium."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
@@ -249,7 +250,7 @@ def test_a_newcomer_signs_in_and_is_told_what_to_do(browser, guarded):
     assert browser.texts("h1") == ["Sign in"]
 
     stranger = Caller(guarded.settings["http_address"])
-    assert stranger.send("POST", "/sign-in", "token=" + "x" * 20_000, FORM | {"Origin": guarded.url}).status == 429
+    assert stranger.send("POST", "/sign-in", "token=" + "x" * 300_000, FORM | {"Origin": guarded.url}).status == 429
     elsewhere = urlencode({"token": TOKENS["read"], "next": "//shop.example/"})
     assert guarded.caller.send("POST", "/sign-in", elsewhere, FORM | {"Origin": guarded.url}).headers["Location"] == "/"
 
@@ -265,3 +266,29 @@ def test_only_an_admin_changes_a_scenario(browser, guarded, role):
     assert ("needs the admin role" in browser.text) == (role != "admin")
     assert (role in scenarios(guarded)) == (role == "admin")
     store(guarded, "DeleteScenario", {"name": role})
+
+
+def test_a_form_outlives_its_session(browser, guarded):
+    browser.get(f"{guarded.url}/scenarios/edit")
+    sign_in(browser, TOKENS["admin"])
+    browser.field("Name").send_keys("late")
+    browser.field("Description").send_keys(f"One\n{MARKUP}")
+    browser.delete_all_cookies()
+    browser.follow("Save")
+    sign_in(browser, "not-a-known-token")
+    assert "late" not in scenarios(guarded)
+    sign_in(browser, TOKENS["admin"])
+    assert "Saved" in browser.text
+    assert scenarios(guarded)["late"]["description"] == f"One\n{MARKUP}"
+    store(guarded, "DeleteScenario", {"name": "late"})
+
+
+def test_of_saves_at_the_same_time_one_is_stored_and_the_others_are_refused(shop):
+    def save(description):
+        fields = {"name": "race", "description": description, "revision": "", "variants.0.more": "", "save": ""}
+        return shop.caller.send("POST", "/scenarios/edit", urlencode(fields), FORM | {"Origin": shop.url}).status
+
+    with ThreadPoolExecutor(4) as threads:
+        statuses = dict(zip("abcd", threads.map(save, "abcd"), strict=True))
+    assert sorted(statuses.values()) == [303, 400, 400, 400]
+    assert statuses[scenarios(shop)["race"]["description"]] == 303

@@ -1,15 +1,16 @@
 """The Scenarios pages: the list, a scenario's results, and its editor."""
 
 import asyncio
-import hashlib
 from dataclasses import replace
 from typing import Any
 
+from nearkin.data.scenarios import digest_of
 from nearkin.errors import NearkinError, NotFoundError, SetupError, UnauthenticatedError, quoted
 from nearkin.gateway.connect import STATUSES
 from nearkin.gateway.console import form
 from nearkin.gateway.console.visit import Page, Redirect, Visit
 from nearkin.gateway.console.wording import url
+from nearkin.scenarios import definitions
 from nearkin.v1.scenarios_pb2 import Scenario, Variant
 
 _PERIODS = {7: "7 days", 30: "30 days", 90: "90 days", 0: "All"}
@@ -35,7 +36,7 @@ async def editor(visit: Visit) -> Page:
     stored = await _named(visit) if visit.text("name") else None
     users = (await visit.call("ListUsers")).users
     busiest = max(users, key=lambda user: user.items).id if users else ""
-    fields = {"revision": _revision(stored), "user": busiest, "after": visit.text("after")}
+    fields = {"revision": digest_of(stored), "user": busiest, "after": visit.text("after")}
     row = form.row_of_scenario(stored or Scenario(variants=[Variant(name="default")]))
     return await _editor(replace(visit, fields=fields), row)
 
@@ -48,13 +49,15 @@ async def submit(visit: Visit) -> Page | Redirect:
         return await _editor(visit, row)
     try:
         scenario = form.scenario_of(row)
-        if _revision(await _stored(visit, scenario.name)) != visit.text("revision"):
+        scenario.replaces = visit.text("revision")
+        saved = await visit.call("SetScenario", scenario=scenario)
+        stored = await _stored(visit, scenario.name, saved.position)
+        if stored is None or definitions.Scenario.of(stored) != definitions.Scenario.of(scenario):
             raise SetupError(
                 "someone has changed or deleted this scenario since you opened it; open it again to see how it is now"
                 if visit.text("revision")
                 else f"there is a scenario {quoted(scenario.name)} already; choose another name"
             )
-        saved = await visit.call("SetScenario", scenario=scenario)
     except UnauthenticatedError:
         raise
     except NearkinError as error:
@@ -95,17 +98,12 @@ async def _preview(visit: Visit, row: form.Row) -> dict[str, Any]:
     return {"preview": answers, "variants": scenario.variants}
 
 
-async def _stored(visit: Visit, name: str) -> Scenario | None:
-    stored = await visit.call("ListScenarios", after=visit.number("after"))
+async def _stored(visit: Visit, name: str, after: int) -> Scenario | None:
+    stored = await visit.call("ListScenarios", after=after)
     return next((each for each in stored.scenarios if each.name == name), None)
 
 
 async def _named(visit: Visit) -> Scenario:
-    if (scenario := await _stored(visit, visit.text("name"))) is None:
+    if (scenario := await _stored(visit, visit.text("name"), visit.number("after"))) is None:
         raise NotFoundError(f"there is no scenario {quoted(visit.text('name'))}")
     return scenario
-
-
-def _revision(scenario: Scenario | None) -> str:
-    """Tells whether a scenario has changed while its form was open. Empty if there is none."""
-    return hashlib.sha256(scenario.SerializeToString(deterministic=True)).hexdigest() if scenario else ""
