@@ -7,9 +7,9 @@ import pytest
 
 import samples
 from nearkin import Rating, Removal
-from nearkin.client.writes import EPOCH
 from nearkin.data import edits
 from nearkin.data.dataset import Dataset, Side
+from nearkin.data.dates import EPOCH
 from nearkin.models.lists import Lists, ListSpec, Similarity
 from nearkin.v1 import ingest_pb2 as pb
 from test_live_lists import batch, best

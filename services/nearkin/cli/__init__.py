@@ -31,7 +31,7 @@ for command in (
 
 
 def main() -> None:
-    # NumPy's BLAS is never used, and its threads spin for a while after they start.
+    # NumPy's BLAS is only used on one thread, and its other threads would spin for a while after they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     atexit.register(gc.freeze)  # skips the garbage collections at exit, which take a tenth of a short command's time

@@ -1,4 +1,4 @@
-"""The source of a query's answer: the running services or, with `--from`, a recommender in this process."""
+"""What answers a query: the running services or, with `--from`, a recommender in this process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LOCAL_SETTINGS = ("blend_shrinkage", "event_types", "scale", "threads")
 _SETTINGS = (*_LOCAL_SETTINGS, "recommend_address")
 
-source_flags = options.together(
+asking_flags = options.together(
     keyword_flags("after"),
     options.json_flag,
     click.option("--from", "path", metavar="FILE", help="Answer from this file or saved model, with no services."),
@@ -31,7 +31,7 @@ source_flags = options.together(
 
 @contextmanager
 def asking(flags: dict[str, Any]) -> Iterator["Client | Recommender"]:
-    """Gives the source. Takes its own flags, and all unset ones, out of `flags`, which leaves the query's options."""
+    """Gives what answers. Takes its own flags, and all unset ones, out of `flags`, which leaves the query's options."""
     path, items_path, file_options = flags.pop("path"), flags.pop("items_path"), FileOptions.take_from(flags)
     users_path = flags.pop("users_file")
     is_local = path is not None or items_path is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from nearkin.cli.asking import asking, source_flags
+from nearkin.cli.asking import asking, asking_flags
 from nearkin.cli.keywords import every_flag, keyword_flags, keywords_of
 from nearkin.cli.options import together
 from nearkin.cli.output import note, print_json, print_table, showing_progress
@@ -20,18 +20,18 @@ _listing_flags = together(
     click.option("-n", type=int, default=100, show_default=True, help="How many."),
     click.option("--prefix", metavar="TEXT", help="Only those whose id starts with this."),
     keyword_flags("page_token"),
-    source_flags,
+    asking_flags,
 )
 
 
 @click.command("recommend-users")
 @click.argument("item")
 @click.option("-n", type=int, default=10, show_default=True, help="How many users.")
-@together(keyword_flags("page_token", "exclude"), source_flags)
+@together(keyword_flags("page_token", "exclude"), asking_flags)
 def recommend_users(as_json: bool, **flags: Any) -> None:
     """The users most likely to want ITEM, without those who have it."""
-    with asking(flags) as source:
-        answer = source.recommend_users(**flags)
+    with asking(flags) as api:
+        answer = api.recommend_users(**flags)
     print_answer(answer, as_json, id_heading="user")
 
 
@@ -39,12 +39,12 @@ def recommend_users(as_json: bool, **flags: Any) -> None:
 @click.argument("file")
 @click.option("-n", type=int, default=10, show_default=True, help="How many items for each user.")
 @click.option("--method", metavar="METHOD", help="As for `recommend`.")
-@together(every_flag(queries.BatchRecommend, but=("explain", "with_items")), source_flags)
+@together(every_flag(queries.BatchRecommend, but=("explain", "with_items")), asking_flags)
 def recommend_all(file: str, as_json: bool, **flags: Any) -> None:
     """Write every user's top items to FILE, whose name ends in .csv or .parquet."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job takes its unfinished file away
-    with asking(flags) as source, showing_progress() as progress:
-        written = source.recommend_all(file, progress=progress, **keywords_of(flags))
+    with asking(flags) as api, showing_progress() as progress:
+        written = api.recommend_all(file, progress=progress, **keywords_of(flags))
     if as_json:
         print_json(asdict(written) | {"path": file})
         return
@@ -59,8 +59,8 @@ def recommend_all(file: str, as_json: bool, **flags: Any) -> None:
 @_listing_flags
 def list_users(as_json: bool, **flags: Any) -> None:
     """A page of the users, in order of id, each with its number of items."""
-    with asking(flags) as source:
-        users = source.list_users(**flags)
+    with asking(flags) as api:
+        users = api.list_users(**flags)
     rows = [(user.id, f"{user.items:,}") for user in users]
     _print_listing("users", users, [("user", "items"), *rows], as_json)
 
@@ -70,8 +70,8 @@ def list_users(as_json: bool, **flags: Any) -> None:
 @_listing_flags
 def list_items(as_json: bool, **flags: Any) -> None:
     """A page of the items, in order of id, each with its number of users."""
-    with asking(flags) as source:
-        items = source.list_items(**flags)
+    with asking(flags) as api:
+        items = api.list_items(**flags)
     rows = [(item.id, f"{item.users:,}", item.title + " (hidden)" * item.hidden) for item in items]
     _print_listing("items", items, [("item", "users", "title"), *rows], as_json)
 

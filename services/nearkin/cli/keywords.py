@@ -23,7 +23,7 @@ def keyword_flags(*names: str) -> Decorator:
 
 
 def every_flag(kind: type[Struct], but: Iterable[str] = ()) -> Decorator:
-    """A flag for each option of a kind of query. `after` is left out, since `source_flags` has it."""
+    """A flag for each option of a kind of query. `after` is left out, since `asking_flags` has it."""
     flags = (name for name, declared in options_of(kind).items() if declared.option.help or name in _COMPOUND)
     return keyword_flags(*(name for name in flags if name not in {"after", *but}))
 

@@ -2,14 +2,15 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nearkin.cli import options
-from nearkin.cli.asking import asking, source_flags
+from nearkin.cli.asking import asking, asking_flags
 from nearkin.cli.output import message_fields, note, print_json, print_table, printable, showing_progress
+from nearkin.data.dates import datetime_of
 from nearkin.errors import NearkinError, SetupError, quoted
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _TEXTS = ("type", "order", "recommendation_id")
 @click.command()
 @click.argument("user")
 @click.option("-n", "count", type=click.IntRange(1), help="Only the newest N.")
-@source_flags
+@asking_flags
 def history(user: str, count: int | None, **flags: Any) -> None:
     """Show the labels, ratings and interactions of USER, newest first."""
     from nearkin.client.writes import Rating
@@ -128,9 +129,7 @@ def _erase(client: "Client", user: str, no_wait: bool) -> "ErasureResponse":
 
 
 def _erasure_text(user: str, state: "ErasureResponse") -> str:
-    from nearkin.client.writes import EPOCH
-
-    erasure = f"The erasure of {quoted(user)} at {_moment(EPOCH + timedelta(microseconds=state.time_micros))} UTC"
+    erasure = f"The erasure of {quoted(user)} at {_moment(datetime_of(state.time_micros))} UTC"
     if not state.is_done:
         why = f": {state.problem}" if state.problem else ""
         return f"{erasure} holds in all answers, but is not done{why}. Ask again with --check."
@@ -140,7 +139,7 @@ def _erasure_text(user: str, state: "ErasureResponse") -> str:
 @click.command()
 @click.argument("file")
 @click.option("--full", is_flag=True, help="Write one backup file, with removals, erasures and merges too.")
-@source_flags
+@asking_flags
 def export(file: str, full: bool, **flags: Any) -> None:
     """Write all ratings and interactions to FILE as CSV, with the catalogue and scenarios beside it, for `import`."""
     with asking(flags) as api, showing_progress() as progress:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nearkin.cli import options
-from nearkin.cli.asking import asking, source_flags
+from nearkin.cli.asking import asking, asking_flags
 from nearkin.cli.keywords import every_flag, keywords_of
 from nearkin.cli.output import message_fields, note, print_json, print_table, printable
 from nearkin.cli.results import print_answer
@@ -33,13 +33,13 @@ def _shares(text: str) -> dict[str, float]:
 
 
 @click.command()
-@source_flags
+@asking_flags
 def scenarios(as_json: bool, **flags: Any) -> None:
     """Show the stored scenarios. With --json, as a file for `set-scenario --file`."""
     from nearkin.files.exports.scenarios import scenarios_text
 
-    with asking(flags) as source:
-        stored = list(source.scenarios(**flags).values())
+    with asking(flags) as api:
+        stored = list(api.scenarios(**flags).values())
     if as_json:
         click.echo(scenarios_text(each.message() for each in stored), nl=False)
     elif stored:
@@ -182,12 +182,12 @@ def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any)
 @click.argument("scenario", required=False)
 @click.option("--days", type=click.IntRange(1), metavar="N", help="Count only the last N days, today included.")
 @click.option("--by-day", is_flag=True, help="Show each day too.")
-@source_flags
+@asking_flags
 def results(scenario: str | None, by_day: bool, as_json: bool, **flags: Any) -> None:
     """Impressions, click rate and conversion of each variant of SCENARIO, or of all scenarios."""
-    with asking(flags) as source:
-        names = list(source.scenarios(after=flags.get("after", 0))) if scenario is None else [scenario]
-        found = {name: source.scenario_results(name, **flags) for name in names}
+    with asking(flags) as api:
+        names = list(api.scenarios(after=flags.get("after", 0))) if scenario is None else [scenario]
+        found = {name: api.scenario_results(name, **flags) for name in names}
     if as_json:
         return print_json({name: message_fields(each) for name, each in found.items()})
     if not found:
@@ -214,11 +214,11 @@ def _cells(outcomes: "Outcomes", counts: list[str]) -> list[str]:
 
 @click.command("event-counts")
 @click.option("--days", type=click.IntRange(1), metavar="N", help="So many days up to the newest event. [default: 30]")
-@source_flags
+@asking_flags
 def event_counts(as_json: bool, **flags: Any) -> None:
     """The stored events, by type and day."""
-    with asking(flags) as source:
-        found = source.event_counts(**flags)
+    with asking(flags) as api:
+        found = api.event_counts(**flags)
     if as_json:
         return print_json(message_fields(found))
     if not found.types:

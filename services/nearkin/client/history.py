@@ -1,8 +1,7 @@
 """A user's stored pairs, as Python code gets them."""
 
-from datetime import timedelta
-
-from nearkin.client.writes import EPOCH, Event, Interaction, Rating
+from nearkin.client.writes import Event, Interaction, Rating
+from nearkin.data.dates import datetime_of
 from nearkin.query.frames import Frame, frame_of
 from nearkin.query.results import HistoryEntry, HistoryPage
 
@@ -38,7 +37,7 @@ class History(list[Event]):
         return tuple(fields.get(name, "" if kind is str else None) for name, kind in _COLUMNS.items())
 
     def _event(self, entry: HistoryEntry) -> Event:
-        time = None if entry.time_micros is None else EPOCH + timedelta(microseconds=entry.time_micros)
+        time = None if entry.time_micros is None else datetime_of(entry.time_micros)
         if entry.rating is not None:
             return Rating(self.user, entry.item_id, entry.rating, time)
         return Interaction(

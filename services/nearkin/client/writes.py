@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from nearkin import limits
 from nearkin.data import clock
+from nearkin.data.dates import micros_of
 from nearkin.data.ids import Id, checked_id, text_of, texts_of
 from nearkin.data.items import Item, ItemUpdate, Label
 from nearkin.data.user_updates import checked_labels, user_requests
@@ -165,7 +166,6 @@ class Writing(ABC, Generic[Position]):
 
 
 _SLOTS = {"both": "SLOT_UNSPECIFIED", "rating": "SLOT_RATING", "interaction": "SLOT_INTERACTION"}
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def is_frame(given: Any, options: dict[str, Any]) -> bool:
@@ -251,4 +251,4 @@ def _stamp(time: Time) -> int:
 def _micros(time: datetime) -> int:
     if not isinstance(time, datetime) or time.tzinfo is None:
         raise TypeError("a time must be a datetime with a time zone")
-    return (time - EPOCH) // timedelta(microseconds=1) or 1  # 0 would mean now
+    return micros_of(time) or 1  # 0 would mean now

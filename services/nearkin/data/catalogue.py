@@ -1,4 +1,4 @@
-"""The catalogue: each item's title and attributes. Like the ratings it is a fold of the log, and immutable."""
+"""The catalogue: each item's title and attributes. Like the ratings it follows from the log, and is immutable."""
 
 import math
 from collections import Counter
@@ -38,7 +38,7 @@ class Catalogue:
 
     def edited(self, indexes: NDArray[np.uint32], items: Sequence[Item | None]) -> "Catalogue":
         """With each item's entry replaced, in order. None deletes it."""
-        entries = [None if item is None else _listing(item) for item in items]
+        entries = [None if item is None else _record(item) for item in items]
         keys: set[Key] = {(name, "label") for item in items if item for name in item.labels}
         keys |= {(name, "number") for item in items if item for name in item.numbers}
         keys |= {key for item in items if item and has_format_2(item) for key in _keys_of_format_2(item)}
@@ -107,7 +107,7 @@ class Catalogue:
                     self._attributes = self._attributes.updated(self.records)
 
 
-def _listing(item: Item) -> tuple[str, bytes, bool, bool]:
+def _record(item: Item) -> tuple[str, bytes, bool, bool]:
     has_content = bool((title := item.title) or item.texts or item.labels or item.vectors)
     return title, item.SerializeToString(deterministic=True), has_content, item.hidden
 

@@ -34,7 +34,7 @@ def folded(text: str) -> str:
     if text.isascii():
         return text
     text = unicodedata.normalize("NFKC", _MANY_MARKS.sub(r"\g<0> ", text))
-    text = unicodedata.normalize("NFKC", text.casefold())  # applier may take a letter apart
+    text = unicodedata.normalize("NFKC", text.casefold())  # casefolding may take a letter apart
     return _NOT_ASCII.sub(lambda run: _UNSPACED.sub(_pairs, run[0].translate(_LETTERS)), text)
 
 

@@ -90,7 +90,7 @@ def evaluate(
         "split": f"{design.describe_split(data)} ({counted(mean_counts['test_pairs'], 'pair')}, seed {design.seed})",
         "good": wording.describe_good(good_rules, data, goal, by_session=by_session),
         "scored": wording.describe_scored(mean_counts, design, has_lists=bool(ranking), has_ratings=bool(errors)),
-        "lists": "; ".join(f"{each.name}, {each.reading.order}" for each in others),
+        "lists": "; ".join(f"{each.name}, {each.reading.sorting}" for each in others),
         "options": wording.describe_options(scoring, rankers + predictors),
     }
     about = {name: text for name, text in about.items() if text}

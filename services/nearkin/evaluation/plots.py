@@ -29,17 +29,17 @@ _LABEL_POINTS = 260
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS")
 
 
-def predicted_ratings(path: str | Path, source: BlockingApi, answer: Answer, arguments: Mapping[str, Any]) -> None:
+def predicted_ratings(path: str | Path, api: BlockingApi, answer: Answer, arguments: Mapping[str, Any]) -> None:
     """Bars around the user's mean rating. `arguments` are those of the `recommend` that gave the answer."""
     _check_path(path)
     user, requested = arguments.get("user"), arguments.get("method", "blend")
     method = requested if requested in PREDICTION_METHODS else "blend"
     options = options_for(PREDICTION_METHODS[method], arguments) if method == requested else {}
     session, items = arguments.get("session", ()), [result.id for result in answer]
-    ratings = source.predict(user, items, method, session=session, after=answer.position, **options) if items else ()
+    ratings = api.predict(user, items, method, session=session, after=answer.position, **options) if items else ()
     values = [result.score for result in ratings]
 
-    history = () if user is None else source.history(user, after=answer.position)
+    history = () if user is None else api.history(user, after=answer.position)
     own = {event.item: event.rating for event in history if isinstance(event, Rating)}
     entries = session.items() if isinstance(session, Mapping) else session
     own |= {str(entry[0]): entry[1] for entry in entries if isinstance(entry, tuple | list) and entry[1] is not None}

@@ -21,7 +21,7 @@ _LIST_AS_TEXT = re.compile(r"\[.*[, ].*\]", re.DOTALL)  # as pandas writes a lis
 @dataclass(frozen=True)
 class ListReading:
     lists: dict[str, list[str]]  # each user's items, best first, and each once
-    order: str  # what put them in order, in words
+    sorting: str  # what put them in order, in words
     warnings: list[str]
 
 
@@ -46,13 +46,15 @@ def read_lists(source: Source, options: FileOptions, progress: Progress = silent
         if not rows:
             raise InvalidInputError("; ".join(["holds no lists", *report.warnings()]))
         sheet = sheet.only(rows)
-        keys, order = _sort_keys(sheet)
+        keys, sorting = _sort_keys(sheet)
 
     lists: dict[str, dict[str, None]] = {}
     for row in sorted(range(len(keys)), key=keys.__getitem__):
         items = filter(None, sheet.columns[item_at][row].split(LIST_MARK))
         lists.setdefault(sheet.columns[user_at][row], {}).update(dict.fromkeys(items))
-    return ListReading({user: list(items) for user, items in lists.items()}, order, table.warnings + report.warnings())
+    return ListReading(
+        {user: list(items) for user, items in lists.items()}, sorting, table.warnings + report.warnings()
+    )
 
 
 def _column(roles: tuple[str, ...], name_in_ratings: str | None, header: Header) -> int:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from nearkin import _native
 from nearkin.data.dataset import Dataset, Side
+from nearkin.data.dates import DAY
+from nearkin.data.erasures import NEVER
 from nearkin.data.events import EARLIEST_TIME
-from nearkin.data.retention import DAY
 from nearkin.data.user_updates import UserLabel
 from nearkin.locks import cached_property
 
@@ -21,7 +22,6 @@ _PRIOR_USERS = 50  # everybody's popularity counts as much as so many users of t
 _LATEST_USERS = 30  # a segment's span reaches back to at least so many of its users
 _MOST_USERS = 40_000  # of more, an even sample is counted, which bounds the work
 _LABELS_KEPT = 256
-_NEVER = -(2**63)
 
 
 class _Counts(NamedTuple):
@@ -42,7 +42,7 @@ class Segments:
         everybody = self._shares_of_everybody
         segments = [counts for counts in map(self._counts_of, labels) if counts.users >= LEAST_USERS]
         if not segments:
-            return everybody, "popular" if self._start == _NEVER else "trending"
+            return everybody, "popular" if self._start == NEVER else "trending"
         total = np.zeros_like(everybody)
         for segment in segments:
             # An item with too few users gets the count that everybody's share suggests, whichever it really has.
@@ -66,7 +66,7 @@ class Segments:
         latest = _native.latest_times(self._data.native, self._everybody)
         times = np.sort(latest[latest > EARLIEST_TIME])
         if 2 * len(times) <= len(latest):
-            return _NEVER
+            return NEVER
         return min(int(times[::-1][(len(times) - 1) // 4]) - 1, int(times[-1]) - DAY)
 
     @cached_property

@@ -1,15 +1,14 @@
 """How the variants of a scenario do, and whether they differ by more than chance."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
 from nearkin.data.counts import ScenarioSums, UserSums, day_text, scenario_sums
 from nearkin.data.dataset import Dataset
+from nearkin.data.dates import DAY, now
 from nearkin.data.erasures import NEVER
-from nearkin.data.retention import DAY
 from nearkin.data.scenarios import StoredScenario
 from nearkin.errors import counted
 from nearkin.scenarios import intervals
@@ -25,7 +24,7 @@ _Z = intervals.z_for()
 
 def scenario_results(data: Dataset, scenario: StoredScenario, days: int) -> pb.ScenarioResultsResponse:
     """Of the last `days` UTC days, or with 0 of all time."""
-    today = time.time_ns() // 1000 // DAY
+    today = now() // DAY
     since = (today + 1 - days) * DAY if days else NEVER
     (sums,) = scenario_sums(data, [scenario], since, with_days=True)
     return _results(scenario, sums, data.position)

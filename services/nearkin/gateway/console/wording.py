@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -55,7 +54,6 @@ ROLES = {
 _PICTURE_NAME = re.compile("image|img|thumb|picture|photo|poster|cover", re.IGNORECASE)
 _PICTURE_FILE = re.compile(r"\.(avif|gif|jpe?g|png|svg|webp)($|[?#])", re.IGNORECASE)
 _WEB_URL = re.compile(r"https?://\S{1,2000}", re.IGNORECASE)
-_EPOCH = datetime(1970, 1, 1)
 
 
 def url(path: str, **query: object) -> str:
@@ -89,10 +87,7 @@ def picture(entry: Any) -> str:
 
 
 def _moment(micros: int) -> str:
-    try:
-        moment = _EPOCH + timedelta(microseconds=micros)
-    except OverflowError:
-        return str(micros)
+    moment = datetime_of(micros)
     return f"{moment.day} {moment:%b %Y, %H:%M}"
 
 
