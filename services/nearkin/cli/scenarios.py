@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nearkin.cli import options
-from nearkin.cli.asking import asking, source_flags
+from nearkin.cli.asking import asking, asking_flags
 from nearkin.cli.keywords import every_flag, keywords_of
 from nearkin.cli.output import message_fields, note, print_json, print_table, printable
 from nearkin.cli.results import print_answer
-from nearkin.errors import NearkinError, NotFoundError, quoted
+from nearkin.errors import NearkinError, NotFoundError, SetupError, quoted
 from nearkin.query import queries
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ def _shares(text: str) -> dict[str, float]:
 
 
 @click.command()
-@source_flags
+@asking_flags
 def scenarios(as_json: bool, **flags: Any) -> None:
     """Show the stored scenarios. With --json, as a file for `set-scenario --file`."""
     from nearkin.files.exports.scenarios import scenarios_text
 
-    with asking(flags) as source:
-        stored = list(source.scenarios(**flags).values())
+    with asking(flags) as api:
+        stored = list(api.scenarios(**flags).values())
     if as_json:
         click.echo(scenarios_text(each.message() for each in stored), nl=False)
     elif stored:
@@ -82,6 +82,7 @@ def _newest(client: "Client") -> dict[str, "Scenario"]:
 
 
 def _changed(name: str, stored: dict[str, "Scenario"], flags: dict[str, Any]) -> "Scenario":
+    from nearkin.data.scenarios import digest_of
     from nearkin.scenarios.definitions import DEFAULT_VARIANT, Scenario, Variant
 
     variants = {each.name: each for each in stored[name].variants} if name in stored else {}
@@ -102,7 +103,8 @@ def _changed(name: str, stored: dict[str, "Scenario"], flags: dict[str, Any]) ->
         variants = {each: Variant(each, shares[each], **variant.options) for each, variant in variants.items()}
     if description is None:
         description = stored[name].description if name in stored else ""
-    return Scenario(name, variants.values(), description)
+    digest = digest_of(stored[name].message() if name in stored else None)
+    return Scenario(name, variants.values(), description, replaces=digest)
 
 
 def _store(client: "Client", changed: list["Scenario"]) -> int:
@@ -110,6 +112,8 @@ def _store(client: "Client", changed: list["Scenario"]) -> int:
     for at, scenario in enumerate(changed):
         try:
             position = client.set_scenario(scenario)
+            if scenario.replaces is not None and client.scenarios(after=position).get(scenario.name) != scenario:
+                raise SetupError("someone else has just changed it; run the command again")
         except NearkinError as error:
             stored = f" (stored so far: {', '.join(each.name for each in changed[:at])})" if at else ""
             raise type(error)(f"scenario {quoted(scenario.name)}: {error}{stored}") from None
@@ -152,7 +156,7 @@ def _print_scenarios(shown: list["Scenario"]) -> None:
 @_client_flags
 def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any) -> None:
     """Delete the scenario NAME. Queries that name it then fail."""
-    from nearkin.data.scenarios import find_scenario
+    from nearkin.data.scenarios import digest_of, find_scenario
     from nearkin.scenarios.definitions import Scenario
 
     with options.connect(options.take_settings(flags)) as client:
@@ -161,7 +165,9 @@ def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any)
         if variant is None:
             position = client.delete_scenario(name)
         elif len(kept) < len(scenario.variants):
-            position = client.set_scenario(Scenario(name, kept, scenario.description))
+            position = _store(
+                client, [Scenario(name, kept, scenario.description, replaces=digest_of(scenario.message()))]
+            )
         else:
             raise NotFoundError(
                 f"{name} has no variant {quoted(variant)}, only {', '.join(each.name for each in kept)}"
@@ -176,12 +182,12 @@ def delete_scenario(name: str, variant: str | None, as_json: bool, **flags: Any)
 @click.argument("scenario", required=False)
 @click.option("--days", type=click.IntRange(1), metavar="N", help="Count only the last N days, today included.")
 @click.option("--by-day", is_flag=True, help="Show each day too.")
-@source_flags
+@asking_flags
 def results(scenario: str | None, by_day: bool, as_json: bool, **flags: Any) -> None:
     """Impressions, click rate and conversion of each variant of SCENARIO, or of all scenarios."""
-    with asking(flags) as source:
-        names = list(source.scenarios(after=flags.get("after", 0))) if scenario is None else [scenario]
-        found = {name: source.scenario_results(name, **flags) for name in names}
+    with asking(flags) as api:
+        names = list(api.scenarios(after=flags.get("after", 0))) if scenario is None else [scenario]
+        found = {name: api.scenario_results(name, **flags) for name in names}
     if as_json:
         return print_json({name: message_fields(each) for name, each in found.items()})
     if not found:
@@ -208,11 +214,11 @@ def _cells(outcomes: "Outcomes", counts: list[str]) -> list[str]:
 
 @click.command("event-counts")
 @click.option("--days", type=click.IntRange(1), metavar="N", help="So many days up to the newest event. [default: 30]")
-@source_flags
+@asking_flags
 def event_counts(as_json: bool, **flags: Any) -> None:
     """The stored events, by type and day."""
-    with asking(flags) as source:
-        found = source.event_counts(**flags)
+    with asking(flags) as api:
+        found = api.event_counts(**flags)
     if as_json:
         return print_json(message_fields(found))
     if not found.types:
