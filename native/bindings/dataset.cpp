@@ -110,7 +110,7 @@ class EventColumns {
   std::size_t size() const { return kinds_.size(); }
 
   void add(Index user) {
-    const std::span<const Event> events = data_.events_of(user);
+    const std::vector<Event> events = data_.events_of(user);
     for (const Event& event : events) {
       users_.push_back(user);
       items_.push_back(event.item());

@@ -138,7 +138,8 @@ const Binding scorer_binding([](py::module_& module) {
   py::classh<NamedScorer>(module, "Scorer", FreedWithoutGil())
       .def(py::init([](std::shared_ptr<Dataset> data, std::shared_ptr<ItemRecords> records,
                        const std::vector<NamedSignal>& given, Mix mix, std::optional<Side> similar,
-                       Preference preference, std::shared_ptr<Ranker> ranker, std::shared_ptr<ResultWeights> weights, unsigned threads) {
+                       Preference preference, std::shared_ptr<Ranker> ranker, std::shared_ptr<ResultWeights> weights,
+                       unsigned threads) {
         std::vector<WeightedSignal> signals;
         std::vector<std::string> sources;
         for (const auto& [name, signal, weight, cold_items] : given) {
@@ -147,8 +148,8 @@ const Binding scorer_binding([](py::module_& module) {
         }
         sources.push_back("popular");
         sources.insert(sources.end(), placed_sources.begin(), placed_sources.end());
-        return NamedScorer{Scorer(data, records, std::move(signals), mix, similar, preference, ranker, weights), sources,
-                           threads};
+        return NamedScorer{Scorer(data, records, std::move(signals), mix, similar, preference, ranker, weights),
+                           sources, threads};
       }))
       .def("rank_quickly", &rank_quickly)
       .def("rank_all", &rank_all);

@@ -66,7 +66,8 @@ class Shared {
   Shared(const Shared& other) : owners_(other.owners_), size_(other.size_) {
     if (owners_) owners_->fetch_add(1, std::memory_order_relaxed);
   }
-  Shared(Shared&& other) noexcept : owners_(std::exchange(other.owners_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Shared(Shared&& other) noexcept
+      : owners_(std::exchange(other.owners_, nullptr)), size_(std::exchange(other.size_, 0)) {}
   Shared& operator=(Shared other) noexcept {
     std::swap(owners_, other.owners_);
     std::swap(size_, other.size_);

@@ -27,10 +27,9 @@ Shared<Entry> renumbered(Row row, const Renumbering& numbers) {
   return Shared<Entry>(entries);
 }
 
-Shared<Event> renumbered(std::span<const Event> stored, const Renumbering& numbers) {
-  std::vector<Event> events(stored.begin(), stored.end());
+PackedEvents renumbered(std::vector<Event> events, const Renumbering& numbers) {
   for (Event& event : events) event.key = Event::key_of(numbers.of_kept(event.item()), event.group());
-  return Shared<Event>(events);
+  return PackedEvents(events);
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ std::vector<ScenarioSums> count_by_variant(const Dataset& data, std::span<const 
     for (Index id = 0; id < ids->size(); ++id) sources.push_back(all_sources.of(ids->name(id)));
 
     counted.clear();
-    const std::span<const Event> events = data.events_of(user);
+    const std::vector<Event> events = data.events_of(user);
     for (std::size_t at = 0; at < events.size(); ++at) {
       if (ids->of_event(at) == no_index || events[at].time < since) continue;
       const Source source = sources[ids->of_event(at)];

@@ -74,7 +74,7 @@ E with_no_texts(const Event& event) {
 
 template <class E>
 SparseGroups<E> by_user(std::span<const Batch> batches, std::span<const Numbers> numbers, std::size_t user_count,
-                  const Workers& workers) {
+                        const Workers& workers) {
   struct Part {
     std::size_t batch, begin, end;
   };
@@ -200,7 +200,7 @@ std::vector<std::pair<Index, Pair>> Dataset::outliers() const {
 Dataset Dataset::clipped(const Workers& workers) const {
   const UsualRange usual = totals_.usual_range();
   std::vector<UserEvent> events;
-  for (const auto& [user, pair] : outliers()) events.push_back({user, on_item(events_of(user), pair.item).front()});
+  for (const auto& [user, pair] : outliers()) events.push_back({user, {Event::key_of(pair.item, 0), 0, 0}});
   Dataset next = *this;
   next.strength_limit_ = usual.strongest_interaction;
   edit_pairs(*this, next, events, workers, [&](auto stored, auto, auto&, auto& kept) {

@@ -11,6 +11,7 @@
 #include "common/workers.hpp"
 #include "data/event_texts.hpp"
 #include "data/ids.hpp"
+#include "data/packed_events.hpp"
 #include "data/pair.hpp"
 #include "data/totals.hpp"
 
@@ -26,13 +27,16 @@ constexpr std::size_t neighbour_limit = 256;
 // One user's or item's pairs: first those with a rating, then those with only interactions.
 // An item has each part by index. A user has each so that the strongest come first at both limits above.
 struct Profile {
+  // In this order, the small fields lie in the padding of the summaries.
   Shared<Entry> entries;
+  [[no_unique_address]] Summary of_ratings;
+  bool has_only_goals = true;  // of a user: it has nothing but ratings, goal events and removals
+  bool has_dislikes = false;   // of a user
   std::uint32_t rated = 0;
+  [[no_unique_address]] Summary of_all;
   float strongest_interaction = 0;
-  Summary of_ratings, of_all;
   std::uint64_t changed = 0;            // a position at or after the last change
   std::int64_t latest = earliest_time;  // of a user: the time of the newest rating or interaction that is taste
-  bool has_only_goals = true;           // of a user: it has nothing but ratings, goal events and removals
 
   Row all() const { return entries.view(); }
   Row ratings() const { return all().first(rated); }
@@ -93,7 +97,10 @@ class Dataset {
   const EventTypes& types() const { return types_; }
 
   // Sorted by item. An item's rating comes first, and then its interactions by type, each type oldest first.
-  std::span<const Event> events_of(Index user) const { return events_[user].view(); }
+  std::vector<Event> events_of(Index user) const { return events_[user].unpacked(); }
+  // For one item of a user. For many, it is quicker to search `events_of`.
+  std::vector<Event> events_on(Index user, Index item) const { return events_[user].on_item(item); }
+  std::size_t event_count(Index user) const { return events_[user].size(); }
   // A rating counts as a goal. A removal has no role, so ask is_removal() first.
   Role role(const Event& event) const { return types_.role_of_group(event.group()); }
   // `events` are all of one user on one item, and at least one.
@@ -116,7 +123,7 @@ class Dataset {
   std::array<Paged<Profile>, 2> profiles_;
   std::array<Paged<float>, 2> degrees_;
   std::array<Lazy<std::vector<float>>, 2> flat_degrees_;
-  Paged<Shared<Event>> events_;
+  Paged<PackedEvents> events_;
   Paged<std::shared_ptr<const EventTexts>> orders_, recommendations_;
   EventTypes types_;
   float strength_limit_ = infinity;

@@ -126,7 +126,7 @@ class Editor {
     // A newer time alone can change which pairs are strongest, but not any similarity.
     Profile& profile = data_.profiles_[users].edit(user);
     scratch.totals.count(profile, -1);
-    profile = user_profile(scratch, data_.events_of(user), change_count ? data_.position_ : profile.changed);
+    profile = user_profile(scratch, plain(scratch, kept), change_count ? data_.position_ : profile.changed);
     scratch.totals.count(profile, 1);
     return change_count;
   }
@@ -142,7 +142,7 @@ class Editor {
         scratch.stored.push_back({event, next_of(orders), next_of(recommendations)});
       return scratch.stored;
     } else {
-      return data_.events_of(user);
+      return scratch.stored = data_.events_of(user);
     }
   }
 
@@ -169,7 +169,7 @@ class Editor {
   }
 
   void store(Scratch& scratch, Index user) {
-    data_.events_.edit(user) = Shared<Event>(plain(scratch, scratch.kept));
+    data_.events_.edit(user) = PackedEvents(plain(scratch, scratch.kept));
     if constexpr (has_texts) {
       const auto store_texts = [&](auto& by_user, const EventTexts* old, EventTexts::Field field) {
         const bool has_any =
@@ -186,7 +186,7 @@ class Editor {
     scratch.ratings.clear();
     scratch.interactions.clear();
     std::int64_t latest = earliest_time;
-    bool has_only_goals = true;
+    bool has_only_goals = true, has_dislikes = false;
     for_each_item(events, [&](std::span<const Event> of_item) {
       const Pair pair = data_.pair(of_item);
       if (pair.state == Pair::rated) scratch.ratings.push_back(pair);
@@ -197,6 +197,7 @@ class Editor {
         if (event.is_removal()) continue;
         if (is_taste(data_.role(event))) latest = std::max(latest, event.time);
         has_only_goals &= data_.role(event) == Role::goal;
+        has_dislikes |= data_.role(event) == Role::dislike;
       }
     });
     // Rows without a time differ only in their place in a file, which must not change an answer.
@@ -217,6 +218,7 @@ class Editor {
     Profile profile = make_profile(Shared<Entry>(scratch.entries), scratch.ratings.size(), changed);
     profile.latest = latest;
     profile.has_only_goals = has_only_goals;
+    profile.has_dislikes = has_dislikes;
     return profile;
   }
 
@@ -246,11 +248,14 @@ class Editor {
   }
 
   static Profile make_profile(Shared<Entry> entries, std::size_t rated, std::uint64_t position) {
-    const Summary of_ratings = kernels().summarise(entries.view().first(rated));
-    const Summary of_interactions = kernels().summarise(entries.view().subspan(rated));
-    Profile profile{std::move(entries), std::uint32_t(rated), std::max(of_interactions.high, 0.0f),
-                    of_ratings,         of_interactions,      position};
-    profile.of_all.add(of_ratings);
+    Profile profile;
+    profile.of_ratings = kernels().summarise(entries.view().first(rated));
+    profile.of_all = kernels().summarise(entries.view().subspan(rated));
+    profile.strongest_interaction = std::max(profile.of_all.high, 0.0f);
+    profile.of_all.add(profile.of_ratings);
+    profile.entries = std::move(entries);
+    profile.rated = rated;
+    profile.changed = position;
     return profile;
   }
 

@@ -89,8 +89,9 @@ class EventTypes {
 };
 
 // Calls `visit` with the events of each item in turn. They must be sorted by item.
-template <class E, class Visit>
-void for_each_item(std::span<E> events, Visit visit) {
+template <class Events, class Visit>
+void for_each_item(const Events& all, Visit visit) {
+  const std::span events(all);
   for (std::size_t begin = 0, end = 0; begin < events.size(); begin = end) {
     while (++end < events.size() && events[end].item() == events[begin].item()) continue;
     visit(events.subspan(begin, end - begin));
@@ -102,5 +103,6 @@ inline std::span<const Event> on_item(std::span<const Event> events, Index item)
   const auto found = std::ranges::equal_range(events, item, {}, &Event::item);
   return {found.begin(), found.end()};
 }
+void on_item(std::vector<Event>&&, Index) = delete;  // the result would dangle
 
 }  // namespace nearkin

@@ -23,15 +23,19 @@ History::History(const Dataset& data, Index user, std::span<const SessionItem> s
     ratings = profile.ratings();
     interactions = profile.interactions();
     mean = profile.mean();
-    events_ = data.events_of(user);
     has_only_goals = profile.has_only_goals;
   }
   if (!has_only_goals) find_dislikes_and_impressions();
   if (!session.empty()) merge_session();
 }
 
+std::span<const Event> History::events() const {
+  if (events_.empty() && data_ && subject != no_index) events_ = data_->events_of(subject);
+  return events_;
+}
+
 void History::find_dislikes_and_impressions() {
-  for_each_item(events_, [&](std::span<const Event> events) {
+  for_each_item(events(), [&](std::span<const Event> events) {
     std::array<float, role_count> counts{};
     for (const Event& event : events) counts[std::size_t(data_->role(event))] += event.is_interaction();
     const float dislikes = counts[std::size_t(Role::dislike)], impressions = counts[std::size_t(Role::impression)];
@@ -96,7 +100,7 @@ std::vector<Step> History::latest_steps(std::size_t count) const {
   for (auto each = session_.rbegin(); each != session_.rend() && steps.size() < count; ++each)
     steps.push_back(
         {each->item, each->rating.value_or(1), goal_role, each->rating.has_value(), true, Index(steps.size()), 0});
-  if (events_.empty() || data_->profiles(users)[subject].latest <= earliest_time) return steps;
+  if (!data_ || subject == no_index || data_->profiles(users)[subject].latest <= earliest_time) return steps;
 
   struct Timed {
     std::int64_t time;
@@ -104,7 +108,7 @@ std::vector<Step> History::latest_steps(std::size_t count) const {
   };
   const std::span<const Index> ranks = data_->ids(items).ranks();
   std::vector<Timed> timed;
-  timed.reserve(events_.size());
+  timed.reserve(events().size());
   const auto add = [&](const Event& event) {
     if (event.is_timed() && !event.is_removal())
       timed.push_back({event.time, ranks[event.item()], Index(&event - events_.data())});

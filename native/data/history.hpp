@@ -51,7 +51,7 @@ class History {
   std::vector<Entry> passed_over;  // the items that were shown and never taken, with how often
 
   std::size_t size() const { return ratings.size() + interactions.size(); }
-  std::span<const Event> events_on(Index item) const { return on_item(events_, item); }
+  std::span<const Event> events_on(Index item) const { return on_item(events(), item); }
   // For one of the history's items: whether it was rated, is in the session, or has a goal event.
   bool has_goal_on(Index item) const;
 
@@ -62,11 +62,12 @@ class History {
  private:
   void find_dislikes_and_impressions();
   void merge_session();
+  std::span<const Event> events() const;
 
   std::vector<Entry> merged_;
   std::span<const SessionItem> session_;
   const Dataset* data_ = nullptr;
-  std::span<const Event> events_;
+  mutable std::vector<Event> events_;  // unpacked when they are first needed
   mutable std::optional<std::vector<Step>> steps_;
 };
 

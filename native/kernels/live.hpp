@@ -35,8 +35,8 @@ void stream_items(const Dataset& data, const Lanes lanes, const typename Lanes::
   }
 }
 
-inline void dot_products(const Dataset& data, std::span<const Index> members, std::span<const Index> others, std::span<double* const> products,
-                         Workers& workers) {
+inline void dot_products(const Dataset& data, std::span<const Index> members, std::span<const Index> others,
+                         std::span<double* const> products, Workers& workers) {
   with_item_lanes(data, [&]<class Lanes>(Lanes lanes) {
     const Buffer<typename Lanes::Cell> cells(data.ids(users).size() * Lanes::width);
     for (std::size_t lane = 0; lane < members.size(); ++lane) {
@@ -56,8 +56,8 @@ Floor rescore_places(const ChangedItem& changed, std::size_t count, ItemAt item_
   const std::size_t padded = round_up(count, block) + block;
   float* __restrict scores = buffer.at_least(2 * padded);
   float* __restrict crossings = scores + padded;
-  const double *__restrict products = changed.products, *__restrict scales = changed.scales.data();
-  const float *__restrict floors = changed.floors, *__restrict cuts = changed.cuts;
+  const double* __restrict products = changed.products, * __restrict scales = changed.scales.data();
+  const float* __restrict floors = changed.floors, * __restrict cuts = changed.cuts;
   const double scale = scales[changed.item];
   const double least = std::min(scale, changed.old_scale) * (1 - score_margin);
   const double greatest = std::max(scale, changed.old_scale) * (1 + score_margin);

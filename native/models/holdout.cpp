@@ -7,9 +7,10 @@ namespace {
 
 Dataset without(const Dataset& data, const Holdout& held, const Workers& workers) {
   std::vector<UserEvent> events;
+  std::vector<Event> of_user;
   for (std::size_t at = 0; at < held.users.size(); ++at) {
-    for (const Event& event : on_item(data.events_of(held.users[at]), held.items[at]))
-      events.push_back({held.users[at], event});
+    if (at == 0 || held.users[at] != held.users[at - 1]) of_user = data.events_of(held.users[at]);
+    for (const Event& event : on_item(of_user, held.items[at])) events.push_back({held.users[at], event});
   }
   return data.without(events, workers);
 }
@@ -25,10 +26,11 @@ struct Pick {
 std::vector<Pick> in_order_of_holding_out(const Dataset& data, Index user, bool latest_first) {
   const Profile& profile = data.profiles(users)[user];
   const std::uint64_t seed = stable_hash(data.ids(users).name(user));
+  const std::vector<Event> events = data.events_of(user);
   std::vector<Pick> order;
   for (std::size_t at = 0; at < profile.all().size(); ++at) {
     const Index item = profile.all()[at].index;
-    const Pair pair = data.pair(on_item(data.events_of(user), item));
+    const Pair pair = data.pair(on_item(events, item));
     order.push_back({latest_first ? std::max(pair.time, earliest_time) : earliest_time,
                      stable_hash(data.ids(items).name(item), seed), at});
   }

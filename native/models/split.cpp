@@ -193,7 +193,7 @@ Split split_for_training(const Dataset& data, Preference preference, std::size_t
   double events = 0;
   for (Index user = 0; user < data.ids(users).size(); ++user) {
     if (data.degrees(users)[user] == 0) continue;
-    events += data.events_of(user).size();
+    events += data.event_count(user);
     const std::int64_t latest = by_time && round < 2 ? data.profiles(users)[user].latest : 0;
     order.emplace_back(latest, stable_hash(data.ids(users).name(user), round + 1), user);
   }
@@ -209,7 +209,7 @@ Split split_for_training(const Dataset& data, Preference preference, std::size_t
   std::vector<UserEvent> held;
   for (const auto& [latest, hash, user] : order) {
     if (split.queries.size() >= most_queries || held.size() >= (cutoff ? 2 : 1) * most_held_out * events) break;
-    if (data.events_of(user).size() > 0.02 * events + 200) continue;  // one user must not use up the share
+    if (data.event_count(user) > 0.02 * events + 200) continue;  // one user must not use up the share
     UserSplit of_user(data, preference, user, round, split, held);
     by_time ? of_user.by_time(cutoff) : of_user.by_hash(0.1);
   }

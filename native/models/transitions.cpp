@@ -27,7 +27,7 @@ std::vector<Occurrence> all_sequences(const Dataset& data, Preference preference
   std::vector<std::uint8_t> repeats(data.ids(items).size());
   const std::vector<std::int64_t> times = sample_times(data);
   for (const Index user : data.ids(users).sorted()) {
-    if (data.events_of(user).size() < 2) continue;
+    if (data.event_count(user) < 2) continue;
     const History history(data, user);
     const std::vector<Step> steps = history.latest_steps(most_steps);
     const float user_weight = std::min(1.0f, std::sqrt(std::sqrt(20.0f / steps.size())));

@@ -209,8 +209,14 @@ class ItemUpdate {
   void renew(Scratch& scratch, Index item, const double* products, std::optional<std::span<const Index>> nonzero) {
     const double old_scale = item < old_lists_.size() ? old_lists_.scale(item) : 0;
     const Ids& ids = data_.ids(items);
-    const ChangedItem changed{
-        item, old_scale, products, nonzero, lists_.scales(), ids.ranks(), updater_.floors_.data(), updater_.cuts_.data()};
+    const ChangedItem changed{item,
+                              old_scale,
+                              products,
+                              nonzero,
+                              lists_.scales(),
+                              ids.ranks(),
+                              updater_.floors_.data(),
+                              updater_.cuts_.data()};
     scratch.candidates.clear();
     scratch.crossed.clear();
     const Floor floor = live_kernels().rescore(changed, lists_.keep(), scratch.candidates, scratch.crossed);

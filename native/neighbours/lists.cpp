@@ -77,10 +77,12 @@ class Refresh {
       pools[row].floor.store({}, std::memory_order_relaxed);
       lists_.store(row, {}, {}, sorted_);
     }
-    const auto finish = [this](Index row, std::span<const Candidate> found, Floor floor) { lists_.store(row, found, floor, sorted_); };
-    kernels().search(
-        {rows_, summaries_, ranks_, columns_.size(), columns_, lists_.similarity_, lists_.keep(), targets, pools, finish},
-        workers_);
+    const auto finish = [this](Index row, std::span<const Candidate> found, Floor floor) {
+      lists_.store(row, found, floor, sorted_);
+    };
+    kernels().search({rows_, summaries_, ranks_, columns_.size(), columns_, lists_.similarity_, lists_.keep(), targets,
+                      pools, finish},
+                     workers_);
   }
 
   // Swaps the changed rows in an unchanged row's list for those in its pool. A row that stays keeps its place.

@@ -5,7 +5,7 @@
 namespace nearkin {
 namespace {
 
-constexpr double products_per_pair = 0.75;
+constexpr double products_per_pair = 0.5;
 
 // A sum that is this much smaller than the term just added has too few correct digits left.
 constexpr double cancellation = 1e-4;

@@ -27,10 +27,12 @@ Scorer::Scorer(std::shared_ptr<const Dataset> data, std::shared_ptr<const ItemRe
   if (mix == Mix::single ? signals_.size() > 1 : signals_.empty())
     throw std::invalid_argument("the signals do not fit the mix");
   if (!weights_) {
-    weights_ = mix == Mix::default_blend ? std::make_shared<ResultWeights>(*data_, records_, preference, nullptr, nullptr)
-                                         : std::make_shared<ResultWeights>(*data_, results_, *records_);
+    weights_ = mix == Mix::default_blend
+                   ? std::make_shared<ResultWeights>(*data_, records_, preference, nullptr, nullptr)
+                   : std::make_shared<ResultWeights>(*data_, results_, *records_);
   }
-  if (weights_->popularity.size() != result_ids().size()) throw std::invalid_argument("the weights do not fit the data");
+  if (weights_->popularity.size() != result_ids().size())
+    throw std::invalid_argument("the weights do not fit the data");
 }
 
 // Goal events, ratings and the session hide an item unless `allows_seen`. A dislike always does.

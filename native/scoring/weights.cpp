@@ -31,7 +31,8 @@ float discount(const Profile& profile, Preference preference, double mean) {
 ResultWeights::ResultWeights(const Dataset& data, Side side, const ItemRecords& records)
     : popularity(data.degrees(side).begin(), data.degrees(side).end()) {
   if (side == items) {
-    records.listed().for_each([&](Index item) { popularity.at(item) = std::max(popularity.at(item), least_popularity); });
+    records.listed().for_each(
+        [&](Index item) { popularity.at(item) = std::max(popularity.at(item), least_popularity); });
     records.hidden().for_each([&](Index item) { popularity.at(item) = 0; });
   }
   multipliers.resize(popularity.size());
@@ -41,7 +42,9 @@ ResultWeights::ResultWeights(const Dataset& data, Side side, const ItemRecords& 
 
 ResultWeights::ResultWeights(const Dataset& data, std::shared_ptr<const ItemRecords> records, Preference preference,
                              std::shared_ptr<const FeatureModels> models, const ResultWeights* earlier)
-    : cold_items(std::make_shared<Mask>()), basis_{std::move(records), std::move(models)}, profiles_(data.profiles(items)) {
+    : cold_items(std::make_shared<Mask>()),
+      basis_{std::move(records), std::move(models)},
+      profiles_(data.profiles(items)) {
   if (preference.liking(data.totals().usual_range().lowest_rating) < 1) {
     basis_.slope = preference.slope;
     basis_.offset = preference.offset;

@@ -69,6 +69,23 @@ def test_the_services_give_the_answers_of_the_library_through_any_history(tmp_pa
         assert "user-cosine" in client.recommend("u1").model_version
 
 
+def test_when_the_users_outgrow_their_lists_every_query_still_gives_the_answer_of_the_library(tmp_path, namespace):
+    random = Random(2)
+    few = samples.events(random, 1500, users=300, interactions=1)
+    with System(tmp_path, **namespace, alpha=0.5) as own:
+        own.serve("ingest", "worker", "recommend")
+        client, model = own.client, nearkin.Recommender(alpha=0.5)
+        visitors = [nearkin.Interaction(f"v{at}", f"i{at % 900}", time=few[0].time) for at in range(30_000)]
+        for parts, kinds in ([few], 2), ([visitors[at : at + 5000] for at in range(0, 30_000, 5000)], 1):
+            position = [(model.write(part), client.write(part))[1] for part in parts][-1]
+            settled(client, position)
+            assert len(client.status().lists) == kinds
+            users = [f"u{at}" for at in range(300)]
+            for options in {}, {"method": "user-cosine"}:
+                assert client.recommend_batch(users, **options) == model.recommend_batch(users, **options)
+            assert client.similar_users("u1", after=position) == model.similar_users("u1") != []
+
+
 def test_an_answer_after_a_position_reflects_that_write(system):
     client = system.client
     for step in range(10):

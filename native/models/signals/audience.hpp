@@ -52,13 +52,12 @@ inline std::vector<Index> users_hidden_from(const Dataset& data, Index item) {
   const auto is_dislike = [&](const Event& event) { return !event.is_removal() && data.role(event) == Role::dislike; };
   std::vector<Index> found;
   for (const auto [user, value] : data.profiles(items)[item].all()) {
-    if (data.profiles(users)[user].has_only_goals ||
-        has_taste_event(data, on_item(data.events_of(user), item), goal_role(data)))
+    if (data.profiles(users)[user].has_only_goals || has_taste_event(data, data.events_on(user, item), goal_role(data)))
       found.push_back(user);
   }
   for (Index user = 0; data.totals().events(Role::dislike) > 0 && user < data.ids(users).size(); ++user) {
-    if (data.profiles(users)[user].has_only_goals) continue;
-    const auto events = on_item(data.events_of(user), item);
+    if (!data.profiles(users)[user].has_dislikes) continue;
+    const auto events = data.events_on(user, item);
     if (std::ranges::any_of(events, is_dislike) && data.pair(events).state != Pair::interacted) found.push_back(user);
   }
   return found;

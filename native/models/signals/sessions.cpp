@@ -42,7 +42,7 @@ std::vector<Entry> Sessions::trace(const History& history, Index item) const {
   const std::vector<Entry> own = seeds(history);
   std::vector<Entry> causes;
   for (const auto [user, weight] : neighbours(history, own)) {
-    const auto has = [&](Index wanted) { return !on_item(data_->events_of(user), wanted).empty(); };
+    const auto has = [&](Index wanted) { return !data_->events_on(user, wanted).empty(); };
     for (const Entry& seed : has(item) ? Row(own) : Row()) {
       if (has(seed.index)) causes.push_back({seed.index, weight * seed.value});
     }

@@ -42,7 +42,13 @@ _Request: TypeAlias = tuple[int, Sequence[str], Sequence[tuple[str, float | None
 
 class ResultWeights:
     def __init__(
-        self, data: Dataset, records: ItemRecords, preference: Preference, models: FeatureModels, earlier: ResultWeights | None, /
+        self,
+        data: Dataset,
+        records: ItemRecords,
+        preference: Preference,
+        models: FeatureModels,
+        earlier: ResultWeights | None,
+        /,
     ) -> None: ...
     @property
     def cold_items(self) -> Mask | None: ...

@@ -189,5 +189,10 @@ def _best(first: T, others: Iterable[T], gains: Callable[[T], NDArray[np.float64
 
 
 RANKER = Trainer(
-    "ranker", _train, RankerModel.load, ("k", "blend_shrinkage", "scale", "attribute_weights"), uses=(VECTOR_INDEX,)
+    "ranker",
+    _train,
+    RankerModel.load,
+    ("k", "blend_shrinkage", "scale", "attribute_weights"),
+    uses=(VECTOR_INDEX,),
+    for_retraining=lambda model: replace(model, tables=Tables.empty()),
 )

@@ -95,6 +95,13 @@ class Tables:
         popular = {"favourites": _most_used(users, data), "trending": _most_used(recent_users, data)}
         return cls({"learned": learned, "follows": follows, **popular}, features)
 
+    @classmethod
+    def empty(cls) -> Self:
+        no_bytes, no_floats = np.empty(0, np.uint8), np.empty(0, np.float32)
+        no_rows = _native.Sparse(np.zeros(1, np.int64), np.empty(0, np.uint32), no_floats, 0)
+        no_vectors = _native.Embeddings(no_bytes, no_floats)
+        return cls({}, _native.FeatureModels(no_rows, no_rows, no_bytes, no_vectors, no_vectors, no_floats))
+
     def signal(self, name: str, snapshot: Snapshot, chosen: Hyperparameters) -> _native.Signal:
         data, weights = snapshot.data.native, self.matrices[name]
         if name == "learned":

@@ -52,6 +52,8 @@ class Trainer(Generic[T]):
     uses: tuple["Trainer[Any]", ...] = ()  # whose fits it trains with
     # For a model that does not go by the events: 0 while it is good enough, and from 1 on it is outgrown.
     drift: Callable[[T, Dataset], float] | None = None
+    # What a process that answers no queries keeps of a model, as the next training's `previous`.
+    for_retraining: Callable[[T], T] = lambda model: model
 
     def settings_of(self, settings: Settings) -> str:
         return repr([getattr(settings, name) for name in self.settings])

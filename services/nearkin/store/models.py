@@ -22,8 +22,8 @@ _UNREGISTERED = ("auto", "rating-blend", "factors", "hybrid-alpha", "rules")
 class ModelCache:
     """One process's copy of one trained model."""
 
-    def __init__(self, store: Store, trainer: Trainer[Any]) -> None:
-        self.trainer = trainer
+    def __init__(self, store: Store, trainer: Trainer[Any], *, answers_queries: bool = True) -> None:
+        self.trainer, self._answers_queries = trainer, answers_queries
         self.trained: TrainedModel[Any] | None = None
         self._blobs = BlobStore(store, f"fits:{_stored_name(store, trainer)}")
         self.key = self._blobs.key
@@ -63,7 +63,8 @@ class ModelCache:
 
     def _keep(self, trained: TrainedModel[Any]) -> None:
         """Drops the arrays, which are as large as the model made from them. Redis has a copy."""
-        self.trained = replace(trained, arrays={})
+        model = trained.model if self._answers_queries else self.trainer.for_retraining(trained.model)
+        self.trained = replace(trained, arrays={}, model=model)
 
 
 def register_models(store: Store, lease: Lease, trainers: Iterable[Trainer[Any]]) -> None:

@@ -46,7 +46,8 @@ class TrainingTask:
     def step(self) -> None:
         if not self._models:  # They are read here, where a failure of Redis is retried.
             register_models(self._job.store, self._job.lease, TRAINERS.values())
-            self._models = [_Model(self._job, ModelCache(self._job.store, each)) for each in TRAINERS.values()]
+            caches = (ModelCache(self._job.store, each, answers_queries=False) for each in TRAINERS.values())
+            self._models = [_Model(self._job, cache) for cache in caches]
         position = self._job.newest().data.position
         for model in self._models:
             if model.is_due():
@@ -77,7 +78,11 @@ class _Model:
         if trained is None or trained.settings != settings or trained.is_outgrown(data):
             return True
         is_old = now - self._trained_at > _MAX_AGE_SECONDS and trained.position < data.position
-        if now < self._next_training_at:
+        # Somebody may be waiting for an erasure, so the rest before it is short.
+        is_erasure_waiting = (
+            trained.position < data.erasures.latest.named_at and now > self._trained_at + MAX_PAUSE_SECONDS
+        )
+        if now < self._next_training_at and not is_erasure_waiting:
             return False
         return is_old or trained.is_due(data) or trained.may_hold_erased(data) or self._is_damaged()
 
