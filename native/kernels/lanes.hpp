@@ -3,15 +3,9 @@
 #pragma once
 
 #include "kernels/measures.hpp"
+#include "kernels/stream.hpp"
 
 namespace nearkin::NEARKIN_VARIANT {
-
-// The lines that a row needs lie all over a panel that outgrows the core's own caches.
-inline void fetch_ahead(const void* panel, const Entry& entry, Row row) {
-  const std::size_t at = &entry - row.data();
-  prefetch(&entry + entries_ahead);
-  prefetch(static_cast<const char*>(panel) + row[std::min(at + 32, row.size() - 1)].index * line_bytes);
-}
 
 // 64 rows of small integers, for values on a scale of whole or half stars.
 template <class M>
@@ -35,7 +29,7 @@ class ByteLanes {
     lanes.shift_ = counts ? 1 - values.low * lanes.steps_ : 0;
     const double top = std::max(1.0, lanes.level(values.high));
     if (top > most_levels || top * top * longest_row > INT32_MAX) return {};
-    lanes.run_ = std::size_t(UINT16_MAX / (top * top));
+    lanes.run_ = std::size_t(UINT16_MAX / (top * top)) / Stream::step * Stream::step;
     return lanes;
   }
 
@@ -46,7 +40,7 @@ class ByteLanes {
     return lane / vector_bytes * vector_bytes + lane % float_lanes * 4 + lane % vector_bytes / float_lanes;
   }
 
-  void sum(const Cell* panel, Row row, const double*, double, Totals& totals) const {
+  void sum(const Cell* panel, Stream& stream, Row row, const double*, double, Totals& totals) const {
     // As many vectors of a line at once as leave their sums in registers.
     constexpr std::size_t together = counts ? 1 : line_bytes / vector_bytes;
     // Times 65537, a level fills both halves of a 32-bit lane.
@@ -55,8 +49,7 @@ class ByteLanes {
     for (std::size_t start = 0; start < row.size(); start += run_) {
       for (std::size_t offset = 0; offset < line_bytes; offset += together * vector_bytes) {
         Shorts sums[together][2][terms] = {};
-        for (const Entry& entry : row.subspan(start, std::min(run_, row.size() - start))) {
-          fetch_ahead(panel, entry, row);
+        stream.read(row.subspan(start, std::min(run_, row.size() - start)), offset > 0, [&](const Entry& entry) {
           const Floats scaled = splat<Floats>(entry.value) * steps;
           const Shorts other = Shorts(__builtin_convertvector(counts ? scaled + shift : scaled, Ints));
           for (std::size_t part = 0; part < together; ++part) {
@@ -64,7 +57,7 @@ class ByteLanes {
             add(sums[part][0], own & 0xFF, other);
             add(sums[part][1], own >> 8, other);
           }
-        }
+        });
 #pragma GCC unroll 12
         for (std::size_t at = 0; at < together * 2 * terms; ++at) {
           const std::size_t part = at / (2 * terms), odd = at / terms % 2, term = at % terms;
@@ -133,18 +126,17 @@ class FloatLanes {
   Cell cell(float value) const { return value == 0 ? -0.0f : value; }
   static constexpr std::size_t place(std::size_t lane) { return lane; }
 
-  void sum(const Cell* panel, Row row, const double* own_centres, double other_centre, Totals& totals) const {
+  void sum(const Cell* panel, Stream& stream, Row row, const double* own_centres, double other_centre, Totals& totals) const {
     constexpr std::size_t together = counts ? 2 : width / double_lanes;
     for (std::size_t offset = 0; offset < width; offset += together * double_lanes) {
       Doubles sums[together][terms] = {};
-      for (const Entry& entry : row) {
-        fetch_ahead(panel, entry, row);
+      stream.read(row, offset > 0, [&](const Entry& entry) {
         const Doubles other = splat<Doubles>(counts ? entry.value - other_centre : entry.value);
         for (std::size_t part = 0; part < together; ++part) {
           const std::size_t lane = offset + part * double_lanes;
           add(sums[part], widen(panel + entry.index * width + lane), load<Doubles>(own_centres + lane), other);
         }
-      }
+      });
 #pragma GCC unroll 8
       for (std::size_t at = 0; at < together * terms; ++at) {
         store(totals.of[at % terms] + offset + at / terms * double_lanes, sums[at / terms][at % terms]);

@@ -24,19 +24,26 @@ class Panel {
       others[count] = row;
       count += in_slice(row);
     }
+    streamed_.clear();
+    for (const Index row : members) {
+      if (in_slice(row)) streamed_.push_back(search.rows[row]);
+    }
+    for (std::size_t at = 0; at < count; ++at) streamed_.push_back(search.rows[others[at]]);
+    if (streamed_.empty()) return;
+
     hold(members);
+    Stream stream(streamed_, cells_.data(), search.width);
     for (std::size_t lane = 0; lane < members.size(); ++lane) {
       if (!in_slice(members[lane])) continue;
-      score(members[lane]);
+      score(stream, members[lane]);
       scores_[lane] = 0;
       offer_to_members(ranks_[lane]);
     }
     for (std::size_t at = 0; at < count; ++at) {
-      if (at + 2 < count) {
-        fetch(search.rows[others[at + 2]]);
-        prefetch(&search.pools[others[at + 2]]);
+      if (at + 4 < count) {
+        prefetch(&search.pools[others[at + 4]]);
       }
-      score(others[at]);
+      score(stream, others[at]);
       offer_members_to(search.pools[others[at]]);
       offer_to_members(search.ranks[others[at]]);
     }
@@ -46,12 +53,20 @@ class Panel {
   }
 
  private:
-  void hold(std::span<const Index> members) {
+  // Wiping only the lines in use, where they are few, keeps the cost independent of the number of columns.
+  void wipe() {
     const Search& search = job_.search;
-    // Wiping only the lines in use keeps the cost independent of the number of columns.
+    std::size_t entries = 0;
+    for (const Index row : members_) entries += search.rows[row].size();
+    if (2 * entries > search.width) return std::fill(cells_.begin(), cells_.end(), 0);
     for (const Index row : members_) {
       for (const Entry& entry : search.rows[row]) std::memset(&cells_[entry.index * width], 0, line_bytes);
     }
+  }
+
+  void hold(std::span<const Index> members) {
+    const Search& search = job_.search;
+    wipe();
     members_ = members;
     std::fill_n(traits_, width, M::masked);
     std::fill_n(floor_scores_, width, infinity);
@@ -59,7 +74,11 @@ class Panel {
       const Index row = members[lane];
       typename Lanes::Cell* cells = cells_.data() + Lanes::place(lane);
       const Lanes lanes = lanes_;
-      for (const Entry& entry : search.rows[row]) cells[entry.index * width] = lanes.cell(entry.value);
+      const Row entries = search.rows[row];
+      for (std::size_t at = 0; at < entries.size(); ++at) {
+        prefetch(cells + entries[std::min(at + 32, entries.size() - 1)].index * width);
+        cells[entries[at].index * width] = lanes.cell(entries[at].value);
+      }
       traits_[lane] = job_.traits[row];
       centres_[lane] = job_.centres[row];
       ranks_[lane] = search.ranks[row];
@@ -68,12 +87,12 @@ class Panel {
     }
   }
 
-  void score(Index row) {
+  void score(Stream& stream, Index row) {
     const double trait = job_.traits[row], centre = job_.centres[row];
     const Lanes lanes = lanes_;
     const M measure = job_.measure;
     typename Lanes::Totals totals;
-    lanes.sum(cells_.data(), job_.search.rows[row], centres_, centre, totals);
+    lanes.sum(cells_.data(), stream, job_.search.rows[row], centres_, centre, totals);
     for (std::size_t lane = 0; lane < width; ++lane) {
       const Scored scored = measure.score(lanes.sums(totals, lane, centres_[lane], centre), traits_[lane], trait);
       scores_[lane] = scored.score;
@@ -81,18 +100,11 @@ class Panel {
     }
   }
 
-  // Floor::admits for a vector of candidates. A comparison that holds gives -1.
-  static std::uint64_t admitted(Ints scores, Words ranks, Ints floor_scores, Words floor_ranks) {
-    return greater(scores - (ranks <= floor_ranks), floor_scores);
-  }
-
   void offer_members_to(Pool& pool) {
     const Floor floor = pool.floor.load(std::memory_order_relaxed);
     std::uint64_t mask = 0;
     for (std::size_t lane = 0; lane < width; lane += float_lanes) {
-      mask |= admitted(load<Ints>(scores_ + lane), load<Words>(ranks_ + lane), splat<Ints>(bits(floor.score)),
-                       splat<Words>(floor.rank))
-              << lane;
+      mask |= admitted(load<Ints>(scores_ + lane), load<Words>(ranks_ + lane), floor) << lane;
     }
     Candidate offered[width];
     std::size_t count = 0;
@@ -126,6 +138,7 @@ class Panel {
   Buffer<typename Lanes::Cell> cells_;
   std::span<const Index> members_;
   Buffer<Index> others_;
+  std::vector<Row> streamed_;
   std::vector<Candidate> found_[width];  // kept here until the end, away from the other threads
   alignas(line_bytes) double traits_[width] = {}, centres_[width] = {};
   alignas(line_bytes) Index ranks_[width] = {}, floor_ranks_[width] = {};

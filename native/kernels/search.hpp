@@ -1,101 +1,11 @@
-// Running a search: the heaviest targets go through panels for as long as that is cheaper, and the rest scatter.
+// Running a search: its plan, then the panels, then the scatter.
 #pragma once
 
 #include "kernels/panel.hpp"
+#include "kernels/plan.hpp"
 #include "kernels/scatter.hpp"
 
 namespace nearkin::NEARKIN_VARIANT {
-
-// Rough cycles for each step of the two kernels. They only choose between them, and never change a result.
-struct Costs {
-  double line;  // panel: one entry of a streamed row
-  double row;   // panel: scoring one streamed row
-  double add;   // scatter: one product
-  double take;  // scatter: scoring one touched place
-  double scan;  // scatter: scoring one place in a scan of all
-};
-
-constexpr double offer_cost = 35;
-
-template <class M, class Lanes>
-constexpr Costs costs() {
-  constexpr double narrow = line_bytes / vector_bytes, lanes = Lanes::width;
-  if (M::terms == Terms::squares)
-    return {(lanes == 64 ? 3 : 17) + 5 * narrow, 100 + 3.5 * lanes * narrow, 3.5, 8, 2.5 * narrow};
-  if (M::terms == Terms::count)
-    return {(lanes == 64 ? 3 : 6) + 3 * narrow, 100 + 3 * lanes * narrow, 2.5, 6, 2.5 * narrow};
-  return {3 + narrow, 60 + 0.5 * lanes * narrow, 1.7, 4, 0.5 * narrow};
-}
-
-struct Plan {
-  std::vector<Index> order;  // the rows with entries: targets by falling size, then the others
-  std::size_t heavy = 0;     // the first so many go through panels
-  std::size_t targets = 0;   // those from there to here scatter
-  std::size_t entries = 0;   // of all rows
-  // The estimated share of the work that is done when each panel starts, and when the last has ended.
-  std::vector<double> shares{0};
-};
-
-inline Plan sorted_rows(const Search& search) {
-  std::size_t longest = 0;
-  for (const Index row : search.targets) longest = std::max(longest, search.rows[row].size());
-  const Groups<Index> by_size(
-      longest + 1, search.targets.size(), Workers(1), [](std::size_t) { return 1; },
-      [&](std::size_t at, auto emit) { emit(longest - search.rows[search.targets[at]].size(), search.targets[at]); });
-
-  Plan plan;
-  plan.targets = by_size.start(longest);
-  plan.order.assign(by_size.all().begin(), by_size.all().begin() + plan.targets);
-  std::vector<bool> targeted(search.rows.size());
-  for (const Index row : search.targets) targeted[row] = true;
-  for (Index row = 0; row < search.rows.size(); ++row) {
-    if (!targeted[row] && !search.rows[row].empty()) plan.order.push_back(row);
-  }
-  return plan;
-}
-
-inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost) {
-  Plan plan = sorted_rows(search);
-  const bool complete = search.complete();
-  Buffer<Index> degrees(search.width);
-  for (const Index row : plan.order) {
-    plan.entries += search.rows[row].size();
-    if (complete)
-      for (const Entry& entry : search.rows[row]) ++degrees[entry.index];
-  }
-  if (!complete)
-    for (std::size_t column = 0; column < search.width; ++column) degrees[column] = search.columns[column].size();
-
-  // The first panels have the extra cost of filling empty pools. So add panels while one is cheaper without that
-  // cost, and then keep the number with the greatest saving.
-  double streamed = plan.entries, spent = 0, saved = 0, most_saved = 0, left = 1;
-  for (std::size_t first = 0, end; first < plan.targets; first = end) {
-    end = std::min(plan.targets, first + panel_width);
-    const double rows = plan.order.size() - first;
-    double entries = 0, scatter = 0, offers = 0;
-    for (std::size_t at = first; at < end; ++at) {
-      // In a complete search a panel's rows leave the columns, which saves the light rows the same work.
-      std::size_t work = 0;
-      for (const Entry& entry : search.rows[plan.order[at]]) work += degrees[entry.index] -= complete;
-      scatter += (complete ? 2 : 1) * (work * cost.add + std::min(work * cost.take, rows * cost.scan));
-      entries += search.rows[plan.order[at]].size();
-      // The nth candidate gets into a pool with a chance of keep / n.
-      const double pairs = std::min<double>(work, rows), keep = search.keep, met = complete ? at * pairs / rows : pairs;
-      offers += keep * std::log1p(pairs / (keep + met)) + (complete ? pairs * keep / (keep + met) : 0);
-    }
-    const double panel = (streamed + 2 * entries) * cost.line + rows * cost.row;
-    if (first == plan.heavy) left = scatter / 4 * (plan.targets - first) / (end - first);
-    if (scatter < panel) break;
-    plan.shares.push_back(spent += panel + offers * offer_cost);
-    saved += scatter - panel - offers * offer_cost;
-    if (saved > most_saved) std::tie(most_saved, plan.heavy, left) = std::tuple(saved, end, 1);
-    streamed -= entries;
-  }
-  plan.shares.resize(1 + round_up(plan.heavy, panel_width) / panel_width);
-  spent = plan.shares.back();
-  for (double& share : plan.shares) share /= spent + left + 1;
-  return plan;
-}
 
 // A task is one panel and one slice of the rows that stream past it. A thread finishes one slice first,
 // since moving a row's pool from another core's cache costs more than scoring the row.
@@ -120,75 +30,111 @@ void run_panels(const Measured<M>& job, Lanes lanes, const Plan& plan, Workers& 
   });
 }
 
-template <class M>
+// A complete search transposes just the light rows, heaviest first, so that the busiest sums share cache lines.
+// Any other takes the columns as they are, and masks the rows that panels have dealt with.
+template <class Sums, class M>
+OtherRows other_rows(const Measured<M>& job, const Plan& plan, const Workers& workers) {
+  const Search& search = job.search;
+  const std::span<const Index> light = plan.light();
+  OtherRows others;
+  if (light.empty()) return others;
+  if (search.complete()) {
+    others.rows.assign(light.begin(), light.end());
+  } else {
+    others.rows.resize(search.rows.size());
+    std::iota(others.rows.begin(), others.rows.end(), 0);
+  }
+  const auto by_place = [&]<class T>(std::vector<T>& values, auto of_row) {
+    values.resize(others.rows.size());
+    std::ranges::transform(others.rows, values.begin(), of_row);
+  };
+  by_place(others.ranks, [&](Index row) { return search.ranks[row]; });
+  by_place(others.traits, [&](Index row) { return job.traits[row]; });
+  by_place(others.centres, [&](Index row) { return job.centres[row]; });
+  others.is_triangular = plan.is_triangular;
+  if (plan.is_triangular || !search.complete()) {
+    by_place(others.min_scores, [&](Index row) { return search.pools[row].floor.load().score; });
+  }
+
+  if (!search.complete()) {
+    others.given = search.columns;
+    for (const Index row : search.targets) others.min_scores[row] = infinity;
+    for (std::size_t at = 0; at < plan.heavy; ++at) others.traits[plan.order[at]] = M::masked;
+    return others;
+  }
+  const Sums sums(job, others);
+  others.transposed = Groups<Entry>(
+      search.width, light.size(), workers, [&](std::size_t place) { return search.rows[light[place]].size(); },
+      [&](std::size_t place, auto emit) {
+        if (place + 8 < light.size()) prefetch(&search.rows[light[place + 8]]);
+        if (place + 4 < light.size()) fetch(search.rows[light[place + 4]]);
+        const auto encode = sums.encoder(place);
+        for (const Entry& entry : search.rows[light[place]]) emit(entry.index, {Index(place), encode(entry.value)});
+      });
+  return others;
+}
+
+// Scatters the light rows and finishes all targets.
+template <class Sums, class M>
 void run_scatter(const Measured<M>& job, const Plan& plan, Workers& workers) {
   const Search& search = job.search;
-  const bool complete = search.complete();
-  const auto light = std::span(plan.order).subspan(plan.heavy, plan.targets - plan.heavy);
+  const std::span<const Index> light = plan.light();
+  const OtherRows others = other_rows<Sums>(job, plan, workers);
+  std::vector<Index> places(search.rows.size(), no_index);  // among the other rows, of those still to scatter
+  for (std::size_t at = 0; at < light.size(); ++at) places[light[at]] = search.complete() ? at : light[at];
 
-  // A complete search transposes just the light rows, heaviest first, so that the busiest sums share cache lines.
-  // Any other takes the columns as they are, and masks the rows that panels have dealt with.
-  Groups<Entry> transposed;
-  std::vector<Row> views;
-  std::vector<Index> everyone;
-  OtherRows other_rows;
-  if (complete) {
-    for (const Index row : light) views.push_back(search.rows[row]);
-    transposed = transpose(views, search.width, workers);
-    views.resize(search.width);
-    for (std::size_t column = 0; column < search.width; ++column) views[column] = transposed[column];
-    other_rows.columns = views;
-    other_rows.rows = light;
-  } else if (!light.empty()) {
-    everyone.resize(search.rows.size());
-    std::iota(everyone.begin(), everyone.end(), 0);
-    other_rows.columns = search.columns;
-    other_rows.rows = everyone;
-    for (const Pool& pool : search.pools) other_rows.min_scores.push_back(pool.floor.load().score);
-    for (const Index row : search.targets) other_rows.min_scores[row] = infinity;
-  }
-  for (const Index row : other_rows.rows) {
-    other_rows.ranks.push_back(search.ranks[row]);
-    other_rows.traits.push_back(job.traits[row]);
-    other_rows.centres.push_back(job.centres[row]);
-  }
-  if (!other_rows.min_scores.empty()) {
-    for (std::size_t at = 0; at < plan.heavy; ++at) other_rows.traits[plan.order[at]] = M::masked;
-  }
-
-  std::vector<Index> places(search.rows.size(), no_index);  // of the light rows among the other rows
-  for (std::size_t at = 0; at < light.size(); ++at) places[light[at]] = complete ? at : light[at];
-
-  // Targets go in their given order, which is that of their entries, pools and results in memory.
-  std::vector<std::optional<Scatter<M>>> held(workers.threads());
-  const std::size_t count = search.targets.size();
-  const std::size_t step = std::clamp<std::size_t>(count / (32 * workers.threads()), 1, 4096), ahead = 32;
-  workers.run(count, step, [&](unsigned worker, std::size_t begin, std::size_t end) {
-    auto& scatter = held[worker] ? *held[worker] : held[worker].emplace(job, other_rows);
-    std::vector<Candidate> found;
-    for (std::size_t at = begin; at < end; ++at) {
-      if ((at - begin) % ahead == 0) {
-        scatter.expect(search.targets.subspan(at, std::min(ahead, end - at)), places);
-        workers.report(worker, std::lerp(plan.shares.back(), 1.0, double(at) / count));
+  std::vector<std::optional<Scatter<Sums>>> held(workers.threads());
+  double done = plan.shares.back();
+  // Scatters those of `rows` that have a place. The last time that a row comes, its pool is emptied and it is finished.
+  const auto run = [&](std::span<const Index> rows, bool is_last) {
+    const std::size_t step = std::clamp<std::size_t>(rows.size() / (64 * workers.threads()), 1, 4096), ahead = 32;
+    workers.run(rows.size(), step, [&](unsigned worker, std::size_t begin, std::size_t end) {
+      auto& scatter = held[worker] ? *held[worker] : held[worker].emplace(job, others);
+      Shortlist found;
+      std::vector<Candidate> best;
+      for (std::size_t at = begin; at < end; ++at) {
+        if ((at - begin) % ahead == 0) {
+          scatter.expect(rows.subspan(at, std::min(ahead, end - at)), places);
+          workers.report(worker, std::lerp(done, 1.0, double(at) / rows.size()));
+        }
+        const Index row = rows[at];
+        Pool& pool = search.pools[row];
+        Floor floor = pool.floor.load();
+        found.assign({});
+        if (is_last) found.append(std::exchange(pool.candidates, std::vector<Candidate>()));
+        if (places[row] != no_index) scatter.compare(places[row], found, floor);
+        found.trim(search.keep, floor);
+        found.copy_to(best);
+        if (is_last) {
+          search.finish(row, best, floor);
+        } else {
+          offer(pool, best, search.keep, floor);
+        }
       }
-      const Index row = search.targets[at];
-      Pool& pool = search.pools[row];
-      Floor floor = pool.floor.load();
-      found.assign(pool.candidates.begin(), pool.candidates.end());
-      pool.candidates = std::vector<Candidate>();
-      if (places[row] != no_index) scatter.compare(places[row], found, floor);
-      sift(found, floor);
-      trim(found, search.keep, floor);
-      search.finish(row, found, floor);
-    }
-  });
+    });
+    done = 1;
+  };
+  if (plan.is_triangular) {
+    run(light, false);
+    std::ranges::fill(places, no_index);
+  }
+  // Targets go in their given order, which is that of their entries, pools and results in memory.
+  run(search.targets, true);
 }
 
 template <class M, class Lanes>
-void search_with(const Measured<M>& job, Lanes lanes, Workers& workers) {
-  const Plan plan = make_plan(job.search, Lanes::width, costs<M, Lanes>());
+void search_with(const Measured<M>& job, Lanes lanes, const Summary& values, Workers& workers) {
+  const Search& search = job.search;
+  constexpr bool is_cosine = std::is_same_v<M, Cosine>;
+  const bool may_scale = is_cosine && search.complete() && values.halves;
+  const Plan plan = make_plan(search, Lanes::width, costs<M, Lanes>(may_scale), !may_scale);
   run_panels(job, lanes, plan, workers);
-  run_scatter(job, plan, workers);
+  if constexpr (is_cosine) {
+    const auto is_small = [&](Index row) { return search.summaries[row].squares <= ScaledSums::most_squares; };
+    if (may_scale && std::all_of(plan.order.begin() + plan.heavy, plan.order.end(), is_small))
+      return run_scatter<ScaledSums>(job, plan, workers);
+  }
+  run_scatter<PlainSums<M>>(job, plan, workers);
 }
 
 template <class M>
@@ -201,8 +147,8 @@ void search_by(const Search& search, M measure, Workers& workers) {
   }
   if (longest == 0) return;
   const Measured<M> job(search, measure);
-  if (const auto bytes = ByteLanes<M>::fit(values, longest)) return search_with(job, *bytes, workers);
-  search_with(job, FloatLanes<M>{}, workers);
+  if (const auto bytes = ByteLanes<M>::fit(values, longest)) return search_with(job, *bytes, values, workers);
+  search_with(job, FloatLanes<M>{}, values, workers);
 }
 
 inline void search(const Search& search, Workers& workers) {

@@ -67,6 +67,30 @@ inline std::uint64_t greater(Ints a, Ints b) {
 #endif
 }
 
+// Writes the lanes that `mask` names side by side, and gives their number. It may overwrite a whole vector.
+inline std::size_t compress(void* to, Ints lanes, std::uint64_t mask) {
+#if defined(NEARKIN_AVX512)
+  store(to, _mm512_maskz_compress_epi32(mask, __m512i(lanes)));
+  return __builtin_popcountll(mask);
+#elif defined(NEARKIN_AVX2)
+  // For each mask, the numbers of its lanes, a byte each.
+  static constexpr auto orders = [] {
+    std::array<std::uint64_t, 256> orders{};
+    for (unsigned each = 1; each < 256; ++each) orders[each] = orders[each & (each - 1)] << 8 | __builtin_ctz(each);
+    return orders;
+  }();
+  store(to, _mm256_permutevar8x32_epi32(__m256i(lanes), _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(orders[mask]))));
+  return __builtin_popcountll(mask);
+#else
+  std::size_t count = 0;
+  for (std::size_t lane = 0; lane < float_lanes; ++lane) {
+    store(static_cast<std::int32_t*>(to) + count, lanes[lane]);
+    count += mask >> lane & 1;
+  }
+  return count;
+#endif
+}
+
 // Scores are never negative, so their bits order them as integers.
 template <class Score>
 inline std::int32_t bits(Score score) {
