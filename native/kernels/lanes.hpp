@@ -126,7 +126,8 @@ class FloatLanes {
   Cell cell(float value) const { return value == 0 ? -0.0f : value; }
   static constexpr std::size_t place(std::size_t lane) { return lane; }
 
-  void sum(const Cell* panel, Stream& stream, Row row, const double* own_centres, double other_centre, Totals& totals) const {
+  void sum(const Cell* panel, Stream& stream, Row row, const double* own_centres, double other_centre,
+           Totals& totals) const {
     constexpr std::size_t together = counts ? 2 : width / double_lanes;
     for (std::size_t offset = 0; offset < width; offset += together * double_lanes) {
       Doubles sums[together][terms] = {};

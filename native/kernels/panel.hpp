@@ -15,37 +15,33 @@ class Panel {
   Panel(const Measured<M>& job, Lanes lanes) : job_(job), lanes_(lanes), cells_(job.search.width * width) {}
 
   // Compares `members` with those of themselves and of `others` that lie in one slice of the rows.
-  void compare(std::span<const Index> members, std::span<const Index> all_others, unsigned slice, unsigned slices) {
+  void compare(std::span<const Index> members, std::span<const Index> others, unsigned slice, unsigned slices) {
     const Search& search = job_.search;
     const auto in_slice = [=](Index row) { return row / 8 % slices == slice; };  // 8 pools fill whole cache lines
-    Index* others = others_.at_least(all_others.size());
+    Index* streamed = streamed_.at_least(members.size() + others.size());
     std::size_t count = 0;
-    for (const Index row : all_others) {
-      others[count] = row;
-      count += in_slice(row);
+    for (const std::span<const Index> rows : {members, others}) {
+      for (const Index row : rows) {
+        streamed[count] = row;
+        count += in_slice(row);
+      }
     }
-    streamed_.clear();
-    for (const Index row : members) {
-      if (in_slice(row)) streamed_.push_back(search.rows[row]);
-    }
-    for (std::size_t at = 0; at < count; ++at) streamed_.push_back(search.rows[others[at]]);
-    if (streamed_.empty()) return;
+    if (count == 0) return;
 
     hold(members);
-    Stream stream(streamed_, cells_.data(), search.width);
+    Stream stream(search.rows, {streamed, count}, cells_.data(), search.width);
+    std::size_t at = 0;
     for (std::size_t lane = 0; lane < members.size(); ++lane) {
       if (!in_slice(members[lane])) continue;
-      score(stream, members[lane]);
+      score(stream, streamed[at++]);
       scores_[lane] = 0;
       offer_to_members(ranks_[lane]);
     }
-    for (std::size_t at = 0; at < count; ++at) {
-      if (at + 4 < count) {
-        prefetch(&search.pools[others[at + 4]]);
-      }
-      score(stream, others[at]);
-      offer_members_to(search.pools[others[at]]);
-      offer_to_members(search.ranks[others[at]]);
+    for (; at < count; ++at) {
+      if (at + 4 < count) prefetch(&search.pools[streamed[at + 4]]);
+      score(stream, streamed[at]);
+      offer_members_to(search.pools[streamed[at]]);
+      offer_to_members(search.ranks[streamed[at]]);
     }
     for (std::size_t lane = 0; lane < members.size(); ++lane) {
       offer(search.pools[members[lane]], found_[lane], search.keep, {floor_scores_[lane], floor_ranks_[lane]});
@@ -137,8 +133,7 @@ class Panel {
   Lanes lanes_;
   Buffer<typename Lanes::Cell> cells_;
   std::span<const Index> members_;
-  Buffer<Index> others_;
-  std::vector<Row> streamed_;
+  Buffer<Index> streamed_;
   std::vector<Candidate> found_[width];  // kept here until the end, away from the other threads
   alignas(line_bytes) double traits_[width] = {}, centres_[width] = {};
   alignas(line_bytes) Index ranks_[width] = {}, floor_ranks_[width] = {};

@@ -58,6 +58,7 @@ inline Plan sorted_rows(const Search& search) {
   return plan;
 }
 
+// A complete search that `may_halve` its scatter does so where that saves more than the pools cost.
 inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost, bool may_halve) {
   Plan plan = sorted_rows(search);
   const bool complete = search.complete();
@@ -74,12 +75,13 @@ inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost,
   }
   const Index leaving = complete ? stride : 0;
 
-  // The first panels have the extra cost of filling empty pools. So add panels while one is cheaper without that
-  // cost, and then keep the number with the greatest saving.
   const auto scatter_cost = [&](double work, double rows) {
     return work * cost.add + std::min(work * cost.take, rows * cost.scan);
   };
   const double pools_cost = may_halve ? search.keep * triangle_cost : infinity;
+
+  // The first panels have the extra cost of filling empty pools. So add panels while one is cheaper without that
+  // cost, and then keep the number with the greatest saving.
   double streamed = plan.entries, spent = 0, saved = 0, most_saved = 0, left = 1;
   for (std::size_t first = 0, end; first < plan.targets; first = end) {
     end = std::min(plan.targets, first + panel_width);

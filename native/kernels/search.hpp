@@ -127,6 +127,7 @@ void search_with(const Measured<M>& job, Lanes lanes, const Summary& values, Wor
   const Search& search = job.search;
   constexpr bool is_cosine = std::is_same_v<M, Cosine>;
   const bool may_scale = is_cosine && search.complete() && values.halves;
+  // Scaled sums give no scores for most pairs, so they have none to offer to the other row.
   const Plan plan = make_plan(search, Lanes::width, costs<M, Lanes>(may_scale), !may_scale);
   run_panels(job, lanes, plan, workers);
   if constexpr (is_cosine) {

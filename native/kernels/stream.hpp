@@ -10,9 +10,11 @@ class Stream {
  public:
   static constexpr std::size_t step = line_bytes / sizeof(Entry);
 
-  // No row is empty. Each is to be read once, in this order, in parts that start at multiples of `step`.
-  Stream(std::span<const Row> rows, const void* panel, std::size_t lines)
-      : far_{rows}, near_{rows}, panel_(lines > cached_lines ? static_cast<const char*>(panel) : nullptr) {
+  // The rows in `order` are not empty. Each is to be read once, in parts that start at multiples of `step`.
+  Stream(std::span<const Row> rows, std::span<const Index> order, const void* panel, std::size_t lines)
+      : far_(rows, order),
+        near_(rows, order),
+        panel_(lines > cached_lines ? static_cast<const char*>(panel) : nullptr) {
     for (std::size_t at = 0; at < entries_ahead; at += step) fetch_entries();
     for (std::size_t at = 0; at < lines_ahead; at += step) fetch_lines();
   }
@@ -21,7 +23,7 @@ class Stream {
   template <class Visit>
   [[gnu::always_inline]] void read(Row part, bool is_repeat, Visit visit) {
     const Entry *entry = part.data(), *end = entry + part.size();
-    Stream self = *this;
+    Stream self = *this;  // a copy stays in registers
     for (; end - entry >= std::ptrdiff_t(step); entry += step) {
       if (!is_repeat) self.advance();
 #pragma GCC unroll 8
@@ -35,20 +37,36 @@ class Stream {
  private:
   static constexpr std::size_t lines_ahead = 48, cached_lines = 8192;
 
-  // Gives up to `step` entries of one row at a time. After the last row it repeats that one.
-  struct Cursor {
-    std::span<const Row> rows;
-    Row rest{};
-
-    Row next() {
-      if (rest.empty()) {
-        rest = rows.front();
-        rows = rows.subspan(rows.size() > 1);
-      }
-      const Row entries = rest.first(std::min(step, rest.size()));
-      rest = rest.subspan(entries.size());
-      return entries;
+  // Visits up to `step` entries of one row at a time. After the last row it repeats that one.
+  class Cursor {
+   public:
+    Cursor(std::span<const Row> rows, std::span<const Index> order)
+        : rows_(rows.data()), next_(order.data()), last_(&order.back()) {
+      start_row();
     }
+
+    template <class Whole, class Rest>
+    [[gnu::always_inline]] void advance(Whole visit_whole, Rest visit_rest) {
+      if (end_ - at_ > std::ptrdiff_t(step)) [[likely]] {
+        visit_whole(std::span<const Entry, step>(at_, step));
+        at_ += step;
+      } else {
+        visit_rest(Row(at_, end_));
+        start_row();
+      }
+    }
+
+   private:
+    void start_row() {
+      at_ = rows_[*next_].data();
+      end_ = at_ + rows_[*next_].size();
+      next_ += next_ < last_;
+      prefetch(rows_ + *next_);
+    }
+
+    const Row* rows_;
+    const Index *next_, *last_;
+    const Entry *at_, *end_;
   };
 
   [[gnu::always_inline]] void advance() {
@@ -56,21 +74,26 @@ class Stream {
     fetch_lines();
   }
 
-  // Entries are read once for each panel. As non-temporal data they do not push the panel out of the shared cache.
+  // Fetched as non-temporal data, the entries do not push the panel out of the shared cache.
+  static void fetch_once(const Entry& entry) {
+    __builtin_prefetch(&entry, 0, 0);
+    asm volatile("");  // as in `prefetch`
+  }
+
   [[gnu::always_inline]] void fetch_entries() {
-    const Row entries = far_.next();
-    __builtin_prefetch(&entries.front(), 0, 0);
-    __builtin_prefetch(&entries.back(), 0, 0);
+    far_.advance([](Row whole) { fetch_once(whole.front()); },
+                 [](Row rest) {
+                   fetch_once(rest.front());
+                   fetch_once(rest.back());
+                 });
   }
 
   [[gnu::always_inline]] void fetch_lines() {
     if (!panel_) return;
-    const Row entries = near_.next();
-    if (entries.size() == step) {
-      for (const Entry& entry : entries.first<step>()) prefetch(panel_ + entry.index * line_bytes);
-    } else {
-      for (const Entry& entry : entries) prefetch(panel_ + entry.index * line_bytes);
-    }
+    const auto fetch_all = [panel = panel_](auto entries) {
+      for (const Entry& entry : entries) prefetch(panel + entry.index * line_bytes);
+    };
+    near_.advance(fetch_all, fetch_all);
   }
 
   Cursor far_, near_;

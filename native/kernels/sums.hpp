@@ -123,7 +123,8 @@ class ScaledSums {
   }
 
   auto encoder(Index place) const {
-    return [factor = factor(others_->traits[place])](float value) { return std::bit_cast<float>(halves(value) * factor); };
+    return
+        [factor = factor(others_->traits[place])](float value) { return std::bit_cast<float>(halves(value) * factor); };
   }
 
   auto adder(Index, float value) const {

@@ -113,10 +113,8 @@ Matrix::Compressed Matrix::neighbours(Similarity similarity, std::size_t k, Work
                     Buffer<float>(reserved[count])};
   const auto finish = [&](Index row, std::span<const Candidate> found, Floor) {
     result.starts[row + 1] = found.size();
-    for (std::size_t at = 0; at < found.size(); ++at) {
-      result.columns[reserved[row] + at] = found[at].rank;
-      result.values[reserved[row] + at] = found[at].score;
-    }
+    std::ranges::transform(found, result.columns.data() + reserved[row], &Candidate::rank);
+    std::ranges::transform(found, result.values.data() + reserved[row], &Candidate::score);
   };
   kernels().search({rows_, summaries, everyone, width_, {}, similarity, k, everyone, pools, finish}, workers);
 

@@ -107,6 +107,40 @@ def test_instruction_sets_and_threads_do_not_change_a_bit(measure):
     assert not any((first != other).nnz for other in others)
 
 
+@pytest.mark.parametrize("largest", [0.5, 5, 400, 4000])
+@pytest.mark.parametrize("columns", [12, 20_000])
+def test_integer_sums_find_the_same_neighbours_as_floats(instruction_set, columns, largest):
+    """Halves are summed as rounded integers. Dividing by a power of two leaves no halves, and changes no cosine."""
+    random, rows = np.random.default_rng(4), np.arange(3000).repeat(3)
+    values = random.integers(-1, 2 * largest + 1, len(rows)) / 2
+    places = (columns * random.random(len(rows)) ** 4).astype(int)
+    matrix = sparse.csr_array((values, (rows, places)), shape=(3000, columns))
+    similarities = nearkin.neighbours(matrix, 40)
+    assert similarities.nnz > 20_000
+    assert (similarities != nearkin.neighbours(matrix / 2**14, 40)).nnz == 0
+
+
+@pytest.mark.parametrize("measure", reference.MEASURES)
+def test_light_rows_that_meet_many_others_are_offered_to_both_lists(measure):
+    """With a small k, a few heavy rows go through a panel, and each pair of the others is scattered once."""
+    random = np.random.default_rng(5)
+    chance = random.permutation(np.where(np.arange(1000) < 64, 0.9, 0.006))[:, None]
+    matrix = np.where(random.random((1000, 3000)) < chance, random.lognormal(0, 1, (1000, 3000)), np.nan)
+    matrix = matrix.astype(np.float32).astype(float)
+    expected = reference.similarities(matrix, measure)
+    for result in on_every_instruction_set(compressed(matrix), 1, measure):
+        reference.assert_best(result.toarray(), expected, 1)
+
+
+@pytest.mark.parametrize("values", ["half stars", "any floats"])
+def test_empty_columns_change_nothing_in_a_panel_that_outgrows_the_cache(instruction_set, values):
+    random = np.random.default_rng(6)
+    chance = random.random((200, 1)) ** 4
+    narrow = compressed(np.where(random.random((200, 900)) < chance, VALUES[values](random, (200, 900)), np.nan))
+    wide = sparse.csr_array((narrow.data, 50 * narrow.indices, narrow.indptr), shape=(200, 45_000))
+    assert (nearkin.neighbours(wide, 10) != nearkin.neighbours(narrow, 10)).nnz == 0
+
+
 @pytest.mark.parametrize("columns", [3, 400])
 def test_of_equal_similarities_the_lower_row_wins(instruction_set, columns):
     similarities = found(np.ones((500, columns)), 4)
