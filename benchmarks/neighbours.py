@@ -17,7 +17,7 @@ from nearkin import cpu
 from nearkin.models.lists import MEASURES
 
 K = 100
-# Below this a peer's time is mostly overhead, and no target applies.
+# No user notices a job that takes less than this, so no target applies.
 WORTH_A_TARGET = 0.2
 # Surprise holds several dense matrices of rows by rows.
 SURPRISE_ROWS = 10_000
@@ -97,7 +97,8 @@ def run() -> Iterator[Figure]:
         counts = times[fastest] > WORTH_A_TARGET
 
         detail = f"{duration(times['cosine'])}; {fastest} {duration(times[fastest])}"
-        yield Figure(f"cosine, {case}", times[fastest] / times["cosine"], "x", detail, at_least=4 if counts else None)
+        target = (10 if case == "large items" else 6) if counts else None
+        yield Figure(f"cosine, {case}", times[fastest] / times["cosine"], "x", detail, at_least=target)
         if "avx2" in times:
             speedup = times[fastest] / times["avx2"]
             yield Figure(
@@ -107,10 +108,12 @@ def run() -> Iterator[Figure]:
             continue
         for name in ("Pearson", "centred-cosine", "Euclidean"):
             time = times[name.lower()]
+            limit = 2.5 if time > WORTH_A_TARGET else None
             yield Figure(
-                f"{name}'s time over cosine's, {case}", time / times["cosine"], "x", duration(time), at_most=2.5
+                f"{name}'s time over cosine's, {case}", time / times["cosine"], "x", duration(time), at_most=limit
             )
         if rows.shape[0] <= SURPRISE_ROWS:
             times = interleaved({"surprise": surprise_pearson(rows), "pearson": jobs["pearson"]}, seconds=0)
             speedup = times["surprise"] / times["pearson"]
-            yield Figure(f"Pearson, {case}", speedup, "x", f"Surprise {duration(times['surprise'])}", at_least=20)
+            target = 20 if times["surprise"] > WORTH_A_TARGET else None
+            yield Figure(f"Pearson, {case}", speedup, "x", f"Surprise {duration(times['surprise'])}", at_least=target)

@@ -117,6 +117,10 @@ inline Plan make_plan(const Search& search, std::size_t panel_width, Costs cost,
     const double rows = plan.targets - plan.heavy;
     plan.is_triangular = scatter_cost(products / rows, rows) / 2 > pools_cost;
   }
+  // A pool that meets its best candidates first admits few of the others. By distance, the shortest rows are nearest.
+  if (plan.is_triangular && search.similarity.measure == Measure::euclidean) {
+    std::reverse(plan.order.begin() + plan.heavy, plan.order.begin() + plan.targets);
+  }
   plan.shares.resize(1 + round_up(plan.heavy, panel_width) / panel_width);
   spent = plan.shares.back();
   for (double& share : plan.shares) share /= spent + left + 1;
