@@ -146,6 +146,25 @@ def at_scale(name: str) -> Iterator[Figure]:
     yield Figure(f"Predict 5 items, {name}", 1e3 * statistics.median(map(seconds, users, items)), " ms", at_most=10)
 
 
+def lists() -> Iterator[Figure]:
+    """Each of these predicts all 30,000 items. The users are a random sample, with a median of about 30 ratings."""
+    ratings, catalogue = workloads.shop_files()
+    model = nearkin.Recommender.from_file(ratings, catalogue, threads=THREADS)
+    users = pd.read_csv(ratings).user.drop_duplicates().sample(200, random_state=SEED).tolist()
+
+    def milliseconds(method: str, user: str) -> float:
+        start = time.perf_counter()
+        model.recommend(user, method=method, order="predicted-rating")
+        return 1e3 * (time.perf_counter() - start)
+
+    for method, target in ("blend", 7.4), ("hybrid", 3.2):
+        milliseconds(method, users[0])  # fits the models
+        times = [milliseconds(method, user) for user in users]
+        detail = f"the median user; mean {statistics.mean(times):.1f} ms, p95 {np.percentile(times, 95):.1f} ms"
+        job = f"A list by predicted rating among 30,000 items, {method}"
+        yield Figure(job, statistics.median(times), " ms", detail, at_most=target)
+
+
 def _listed(times: dict[str, float]) -> str:
     return ", ".join(f"{who} {duration(seconds)}" for who, seconds in times.items())
 
@@ -157,3 +176,4 @@ def run() -> Iterator[Figure]:
         yield from (neighbours(name, side) for side in ("item", "user"))
     for name in ("large", "sparse"):
         yield from at_scale(name)
+    yield from lists()

@@ -2,6 +2,7 @@
 // It comes from the sums that the data set keeps, so it needs no fit and is never stale.
 #pragma once
 
+#include <atomic>
 #include <cmath>
 
 #include "models/predictors/predictor.hpp"
@@ -62,21 +63,26 @@ class Baseline : public Predictor {
   std::vector<double> of_items_;
 };
 
-// The biases of stored users, each worked out when it is first needed. For one thread.
+// The biases of stored users, each worked out when it is first needed. Threads may share it.
 class UserBiases {
  public:
-  UserBiases(const Dataset& data, const Baseline& baseline) : data_(data), baseline_(baseline) {}
+  UserBiases(const Dataset& data, const Baseline& baseline)
+      : data_(data), baseline_(baseline), known_(data.ids(users).size()) {
+    for (auto& bias : known_) bias.store(no_rating, std::memory_order_relaxed);
+  }
 
-  float operator()(Index user) {
-    if (known_.empty()) known_.assign(data_.ids(users).size(), no_rating);
-    if (std::isnan(known_[user])) known_[user] = float(baseline_.user_bias(data_.profiles(users)[user].ratings()));
-    return known_[user];
+  float operator()(Index user) const {
+    float bias = known_[user].load(std::memory_order_relaxed);
+    if (!std::isnan(bias)) return bias;
+    bias = float(baseline_.user_bias(data_.profiles(users)[user].ratings()));
+    known_[user].store(bias, std::memory_order_relaxed);
+    return bias;
   }
 
  private:
   const Dataset& data_;
   const Baseline& baseline_;
-  std::vector<float> known_;
+  mutable std::vector<std::atomic<float>> known_;
 };
 
 }  // namespace nearkin

@@ -22,28 +22,14 @@ float RatingBlend::sum(const Parts& parts) const {
 void RatingBlend::predict(const History& history, std::span<const Index> asked, std::span<float> ratings) const {
   std::ranges::fill(ratings, no_rating);
   if (history.ratings.empty()) return;
-  const Groups<Entry>* cut_down = nullptr;
-  const auto work = [&](double enough) {
-    double work = 0;
-    for (auto item = asked.begin(); item != asked.end() && work <= enough; ++item) {
-      if (*item != no_index) work += Residuals::cost(*data_, *item, cut_down);
-    }
-    return work;
-  };
-  std::optional<Groups<Entry>> rows;
-  if (const double cost = cost_of_cutting(*data_, history.ratings); work(cost) > cost)
-    cut_down = &rows.emplace(users_cut_to(*data_, history.ratings, true));
-  afford(work(infinity) + double(asked.size()) * history.ratings.size(), most_work_);
+  const float bias = float(baseline_->user_bias(history.ratings));
+  const auto residuals = Residuals(*data_, *baseline_, raters_).predict_each(asked, history.ratings, bias, most_work_);
 
   std::vector<float> factors(asked.size()), content(asked.size(), no_rating);
   factors_->predict(history, asked, factors);
   if (content_) content_->predict(history, asked, content);
-  const float bias = float(baseline_->user_bias(history.ratings));
-  Residuals residuals(*data_, *baseline_);
   for (std::size_t at = 0; at < asked.size(); ++at) {
-    if (asked[at] == no_index) continue;
-    residuals.take(asked[at], cut_down);
-    ratings[at] = sum(parts_of(asked[at], bias, factors[at], content[at], residuals.predict(history.ratings, bias)));
+    if (asked[at] != no_index) ratings[at] = sum(parts_of(asked[at], bias, factors[at], content[at], residuals[at]));
   }
 }
 
@@ -63,14 +49,15 @@ std::vector<RatingBlend::Parts> RatingBlend::parts(Pairs pairs, const Workers& w
   std::vector<Parts> parts(count, {no_rating, {}});
   std::vector<std::optional<Residuals>> of_workers(workers.threads());
   workers.run(size, 64, [&](unsigned worker, std::size_t item, std::size_t end) {
-    Residuals& residuals = of_workers[worker] ? *of_workers[worker] : of_workers[worker].emplace(*data_, *baseline_);
+    Residuals& residuals =
+        of_workers[worker] ? *of_workers[worker] : of_workers[worker].emplace(*data_, *baseline_, raters_);
     for (; item < end; ++item) {
       if (!by_item[item].empty()) residuals.take(Index(item));
       for (const Index at : by_item[item]) {
         const Index user = pairs[users][at];
         const Row rated = user == no_index ? Row() : data_->profiles(users)[user].ratings();
         if (rated.empty()) continue;
-        const float bias = residuals.bias(user);
+        const float bias = raters_.bias(user);
         parts[at] = parts_of(Index(item), bias, factors[at], content[at], residuals.predict(rated, bias));
       }
     }
@@ -84,7 +71,7 @@ void RatingBlend::predict_pairs(const Dataset&, Pairs pairs, std::span<float> ra
 
 // The neighbours' explanation is the easiest to read. If they have none, the factors give one.
 std::vector<Entry> RatingBlend::trace(const History& history, Index item) const {
-  Residuals residuals(*data_, *baseline_);
+  Residuals residuals(*data_, *baseline_, raters_);
   residuals.take(item);
   std::vector<Entry> causes = residuals.trace(history.ratings, float(baseline_->user_bias(history.ratings)));
   return std::ranges::any_of(causes, [](Entry cause) { return cause.value > 0; }) ? causes

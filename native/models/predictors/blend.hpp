@@ -23,7 +23,8 @@ class RatingBlend : public Predictor {
         factors_(std::move(factors)),
         content_(std::move(content)),
         weights_(weights),
-        most_work_(most_work) {}
+        most_work_(most_work),
+        raters_(*data_, *baseline_) {}
 
   const Dataset& data() const { return *data_; }
   std::vector<Parts> parts(Pairs pairs, const Workers& workers) const;
@@ -41,6 +42,7 @@ class RatingBlend : public Predictor {
   std::shared_ptr<const Predictor> factors_, content_;
   Terms weights_;
   double most_work_;
+  Raters raters_;
 };
 
 }  // namespace nearkin

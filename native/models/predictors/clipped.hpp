@@ -44,10 +44,10 @@ class ClippedPredictor {
     std::vector<float> own(count), baselines(count);
     request(*predictor_, own);
     request(*baseline_, baselines);
-    Ratings ratings;
+    Ratings ratings{std::vector<double>(count), std::vector<std::uint8_t>(count)};
     for (std::size_t at = 0; at < count; ++at) {
-      ratings.from_baseline.push_back(std::isnan(own[at]));
-      ratings.values.push_back(clipped(std::isnan(own[at]) ? baselines[at] : own[at]));
+      ratings.from_baseline[at] = std::isnan(own[at]);
+      ratings.values[at] = clipped(std::isnan(own[at]) ? baselines[at] : own[at]);
     }
     return ratings;
   }

@@ -9,6 +9,18 @@ double work_of(Row own, const Comparer::Columns& columns) {
   return work;
 }
 
+struct WeightedMean {
+  double sum = 0, total = 0;
+  std::size_t count = 0;
+
+  void add(float value, float weight) {
+    sum += double(weight) * value;
+    total += weight;
+    ++count;
+  }
+  float from(double centre) const { return total > 0 ? float(centre + sum / total) : no_rating; }
+};
+
 }  // namespace
 
 // Predicts from the neighbours of one user or item, which is its subject. For one thread.
@@ -18,8 +30,9 @@ class NeighbourPredictor::Poll {
       : data_(*owner.data_),
         baseline_(*owner.baseline_),
         how_(owner.how_),
-        comparer_(prediction_kernels().comparer(data_, how_.side, how_.similarity)),
-        biases_(data_, baseline_) {}
+        comparer_(prediction_kernels().comparer(data_, how_.side, how_.similarity)) {
+    if (how_.from_baselines && how_.side == users) biases_.emplace(data_, baseline_);
+  }
 
   void take(Index subject, Row own, const Comparer::Columns& columns) {
     subject_ = subject;
@@ -29,31 +42,49 @@ class NeighbourPredictor::Poll {
   // The k nearest among those whose `ratings` these are, each with its weight set to its rating less its centre.
   std::span<const Candidate> nearest(Row ratings) {
     const Ids& ids = data_.ids(how_.side);
-    const auto similarities = comparer_->similarities(ratings);
-    nearest_.resize(ratings.size());
-    std::size_t count = 0;
-    for (std::size_t at = 0; at < ratings.size(); ++at) {
-      nearest_[count] = {similarities[at], ids.ranks()[ratings[at].index], ratings[at].value};
-      count += (similarities[at] > 0) & (ratings[at].index != subject_);
-    }
-    nearest_.resize(count);
-    if (count > how_.k) sift(nearest_, kernels().cut(nearest_, how_.k));
+    find_neighbours(ratings);
+    if (nearest_.size() > how_.k) sift(nearest_, kernels().cut(nearest_, how_.k));
     for (Candidate& each : nearest_) each.weight = float(each.weight - centre(ids.sorted()[each.rank]));
     return nearest_;
   }
 
   // The other side's bias is in both baselines of the formula, and so drops out.
   float rating(double own_centre, Row ratings) {
-    double sum = 0, total = 0;
-    for (const Candidate& each : nearest(ratings)) {
-      sum += double(each.score) * each.weight;
-      total += each.score;
+    WeightedMean mean;
+    for (const Candidate& each : nearest(ratings)) mean.add(each.weight, each.score);
+    return mean.from(own_centre);
+  }
+
+  // For a user: the same means for all items. The neighbours come nearest first, and an item takes its first k.
+  std::vector<WeightedMean> means_of_all_items() {
+    const Ids& ids = data_.ids(users);
+    std::vector<Entry> everyone(ids.size());
+    for (Index user = 0; user < everyone.size(); ++user) everyone[user].index = user;
+    find_neighbours(everyone);
+    std::ranges::sort(nearest_, comes_before);
+
+    // The profiles lie far apart in memory, so they are looked up in a loop that waits for none of them.
+    std::vector<std::pair<Row, double>> rows;  // each neighbour's ratings, and their centre
+    rows.reserve(nearest_.size());
+    for (const Candidate& each : nearest_) {
+      const Index user = ids.sorted()[each.rank];
+      rows.emplace_back(data_.profiles(users)[user].ratings(), centre(user));
     }
-    return total > 0 ? float(own_centre + sum / total) : no_rating;
+
+    std::vector<WeightedMean> means(data_.ids(items).size());
+    const std::size_t k = how_.k;
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+      if (at + 4 < rows.size()) fetch(rows[at + 4].first);
+      const auto [ratings, its_centre] = rows[at];
+      const float weights[] = {0, nearest_[at].score};  // quicker than a branch, which could not be predicted
+      for (const auto [item, rating] : ratings)
+        means[item].add(float(rating - its_centre), weights[means[item].count < k]);
+    }
+    return means;
   }
 
   double centre(Index row) {
-    if (how_.from_baselines) return how_.side == users ? biases_(row) : baseline_.of_item(row);
+    if (how_.from_baselines) return how_.side == users ? (*biases_)(row) : baseline_.of_item(row);
     return how_.similarity.is_centred() ? data_.profiles(how_.side)[row].mean() : 0;
   }
 
@@ -63,11 +94,24 @@ class NeighbourPredictor::Poll {
   }
 
  private:
+  // Leaves in `nearest_` those of `others` that are similar at all, each with its entry's value as its weight.
+  void find_neighbours(Row others) {
+    const auto ranks = data_.ids(how_.side).ranks();
+    const auto similarities = comparer_->similarities(others);
+    nearest_.resize(others.size());
+    std::size_t count = 0;
+    for (std::size_t at = 0; at < others.size(); ++at) {
+      nearest_[count] = {similarities[at], ranks[others[at].index], others[at].value};
+      count += (similarities[at] > 0) & (others[at].index != subject_);
+    }
+    nearest_.resize(count);
+  }
+
   const Dataset& data_;
   const Baseline& baseline_;
   const Neighbourhood& how_;
   std::unique_ptr<Comparer> comparer_;
-  UserBiases biases_;
+  std::optional<UserBiases> biases_;
   Index subject_ = no_index;
   std::vector<Candidate> nearest_;
 };
@@ -94,8 +138,16 @@ void NeighbourPredictor::predict_by_users(const History& history, std::span<cons
   Poll poll(*this);
   poll.take(history.subject, own, all_columns());
   const double centre = poll.centre(history);
+  // A pass over all neighbours' ratings costs about as much as finding the nearest among a quarter of all ratings.
+  double raters = 0;
+  for (const Index item : asked) raters += item == no_index ? 0 : data_->degrees(items)[item];
+  const bool asks_for_many = 4 * raters > data_->totals().ratings + data_->totals().interactions;
+  const std::vector<WeightedMean> means = asks_for_many ? poll.means_of_all_items() : std::vector<WeightedMean>();
   for (std::size_t at = 0; at < asked.size(); ++at) {
-    if (asked[at] != no_index) ratings[at] = poll.rating(centre, data_->profiles(items)[asked[at]].ratings());
+    const Index item = asked[at];
+    if (item == no_index) continue;
+    ratings[at] =
+        asks_for_many ? means[item].from(centre) : poll.rating(centre, data_->profiles(items)[item].ratings());
   }
 }
 

@@ -58,6 +58,63 @@ class Sum {
   double norm = 0;
 };
 
+// An item's cosines to the rated items, summed with their ratings and without. Both lack the item's own scale.
+struct CosineSums {
+  double by_rating = 0, plain = 0;
+};
+
+// Cosines are dot products, so their sums over the history are dot products with two sums of vectors.
+class RatedVectors {
+ public:
+  RatedVectors(const Vectors& vectors, Row rated, Row ones)
+      : vectors_(vectors), plain_(vectors, ones), by_rating_(vectors, rated) {}
+
+  bool is_empty() const { return plain_.norm == 0; }
+
+  // `own` is the history's rating of the item, if it has one. An item is not its own neighbour.
+  CosineSums of(Index index, const Entry* own) const {
+    const Document item = vectors_.terms->of(index);
+    if (item.counts.empty()) return {};
+    const double own_scale = own ? vectors_.scale(item.slot) : 0, own_rating = own ? own->value : 0;
+    CosineSums sums;
+    for (const auto [term, count] : item.counts) {
+      const Index place = plain_.terms.find(term);
+      if (place == no_index) continue;
+      const double value = count * plain_.rarities[place], others = plain_.values[place] - value * own_scale;
+      if (others < negligible) continue;
+      sums.by_rating += value * (by_rating_.values[place] - value * own_scale * own_rating);
+      sums.plain += value * others;
+    }
+    return sums;
+  }
+
+  // By item, from the terms' postings. Those of the rated items count the item itself too.
+  std::vector<CosineSums> of_all() const {
+    std::vector<CosineSums> all(vectors_.terms->slots());
+    for (Index place = 0; place < plain_.terms.size(); ++place) {
+      if (place + 1 < plain_.terms.size()) fetch(plain_.postings[place + 1]);
+      if (plain_.values[place] < negligible) continue;
+      const double rarity = plain_.rarities[place];
+      const double by_rating = rarity * by_rating_.values[place], plain = rarity * plain_.values[place];
+      for (const auto [slot, count] : plain_.postings[place]) {
+        all[slot].by_rating += count * by_rating;
+        all[slot].plain += count * plain;
+      }
+    }
+    std::vector<CosineSums> by_item(vectors_.terms->bound() + 1);  // the last is for any later item
+    for (Index slot = 0; slot < all.size(); ++slot) {
+      if (all[slot].plain != 0) by_item[vectors_.terms->moments(slot).item] = all[slot];
+    }
+    return by_item;
+  }
+
+ private:
+  static constexpr double negligible = 1e-12;
+
+  const Vectors& vectors_;
+  Sum plain_, by_rating_;  // the same terms, in the same places
+};
+
 }  // namespace
 
 ContentSignal::ContentSignal(std::shared_ptr<const Dataset> data, std::vector<Vectors> attributes,
@@ -213,36 +270,31 @@ std::vector<double> QuickContent::similarities(const History& history, Row items
   return scores;
 }
 
-// Cosines are dot products, so their sums over the history are dot products with two sums of vectors.
 void ContentPredictor::predict(const History& history, std::span<const Index> items, std::span<float> ratings) const {
   const Row rated = history.ratings;
   std::vector<Entry> ones;
-  Numbering own(rated.size());
+  Numbering places(rated.size());
   for (const Entry& entry : rated) {
     ones.push_back({entry.index, 1});
-    own.intern(entry.index);
+    places.intern(entry.index);
+  }
+  std::vector<const Entry*> own_ratings(items.size());
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    if (const Index place = places.find(items[at]); place != no_index) own_ratings[at] = &rated[place];
   }
   std::vector<double> sums(items.size()), weights(items.size());
   for (const Vectors& vectors : attributes_) {
-    const Sum plain(vectors, ones), by_rating(vectors, rated);  // the same terms, in the same places
-    for (std::size_t at = 0; plain.norm > 0 && at < items.size(); ++at) {
-      const auto [counts, slot] = vectors.terms->of(items[at]);
-      if (counts.empty()) continue;
-      // An item is not its own neighbour.
-      const Index itself = own.find(items[at]);
-      const double own_scale = itself == no_index ? 0 : vectors.scale(slot);
-      const double own_rating = itself == no_index ? 0 : rated[itself].value;
-      double above = 0, below = 0;
-      for (const auto [term, count] : counts) {
-        const Index place = plain.terms.find(term);
-        if (place == no_index) continue;
-        const double value = count * plain.rarities[place], others = plain.values[place] - value * own_scale;
-        if (others < 1e-12) continue;
-        above += value * (by_rating.values[place] - value * own_scale * own_rating);
-        below += value * others;
-      }
-      if (below == 0) continue;
-      sums[at] += vectors.weight * above / below;
+    const RatedVectors profile(vectors, rated, ones);
+    if (profile.is_empty()) continue;
+    // Reading all postings costs about as much as looking up the terms of a tenth of the items.
+    const bool asks_for_many = 10 * items.size() > vectors.terms->bound();
+    const std::vector<CosineSums> all = asks_for_many ? profile.of_all() : std::vector<CosineSums>();
+    for (std::size_t at = 0; at < items.size(); ++at) {
+      const Entry* own = own_ratings[at];
+      const CosineSums found =
+          asks_for_many && !own ? all[std::min<std::size_t>(items[at], all.size() - 1)] : profile.of(items[at], own);
+      if (found.plain == 0) continue;
+      sums[at] += vectors.weight * found.by_rating / found.plain;
       weights[at] += vectors.weight;
     }
   }
