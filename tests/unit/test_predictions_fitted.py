@@ -215,3 +215,20 @@ def test_on_real_ratings_the_blend_beats_each_of_its_kin(real_data):
 
     assert rmse("blend") < rmse("factors") < rmse("item-pearson", shrinkage=100, baselines=True) < rmse("baseline")
     assert rmse("blend") < 0.83
+
+
+@pytest.mark.parametrize("method", ["blend", "hybrid", "content", "user-pearson", "user-cosine"])
+def test_predicting_all_items_at_once_gives_what_one_at_a_time_does(method, instruction_set):
+    """Some items have more raters than the blend samples or than k, and some histories fill several panels."""
+    random = np.random.default_rng(3)
+    ratings = planted(density=1, shape=(400, 150))[0].round()
+    ratings[random.random(ratings.shape) > 3 * random.random((400, 1)) / np.arange(1, 151) ** 0.3] = np.nan
+    ratings[0, 3:] = np.nan
+    model = recommender(ratings)
+    tags = ({"tags": [f"t{tag}" for tag in random.choice(12, 2, replace=False)]} for _ in range(140))
+    model.upsert_items(Item(str(item + 15), f"w{item % 7} w{item % 11}", labels=next(tags)) for item in range(140))
+    for user, session in (0, {}), (1, {}), (2, {"154": 5}), (3, {}), (None, {"0": 1, "20": 5}):
+        together = model.predict(user, range(155), method, session=session)
+        alone = [model.predict(user, [item], method, session=session)[0] for item in range(155)]
+        assert scores(together) == pytest.approx(scores(alone), abs=1e-6)
+        assert [each.source for each in together] == [each.source for each in alone]

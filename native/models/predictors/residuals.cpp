@@ -154,18 +154,29 @@ double Residuals::cost_by_panels(std::span<const Index> asked, Row ratings) cons
   return cost_of_cutting(data_, ratings) + steps / 2;
 }
 
+// The users who rated any of `ratings`. If few items are asked for, only those who are in their samples.
+Mask Residuals::users_of_panel(std::span<const Index> asked, Row ratings) {
+  const auto& profiles = data_.profiles(items);
+  const std::size_t user_count = data_.ids(users).size();
+  Mask found(user_count);
+  for (const Entry& column : ratings) {
+    for (const Entry& rater : profiles[column.index].ratings()) found.set(rater.index);
+  }
+  if (asked.size() * sample_size > 4 * user_count || 8 * asked.size() > centres_.size()) return found;
+  Mask sampled(user_count);
+  for (const Index item : asked) {
+    for (const Entry& rater : item == no_index ? Row() : sample_of(profiles[item].ratings())) sampled.set(rater.index);
+  }
+  return found &= sampled;
+}
+
 // Adds `ratings`, which fit one panel, to the sums of each of `asked`.
 void Residuals::add_panel(std::span<const Index> asked, Row ratings, float bias, std::span<WeightedSums> sums) {
   const auto& profiles = data_.profiles(items);
-  std::vector<Entry> of_users(data_.ids(users).size(), {no_index, 0});  // each one's row, and its bias
-  for (const Entry& column : ratings) {
-    for (const Entry& rater : profiles[column.index].ratings()) of_users[rater.index].index = 0;
-  }
-  // In order of user, since that is much the order of their ratings in memory.
+  const Mask has_row = users_of_panel(asked, ratings);
+  Entry* of_users = of_users_.at_least(data_.ids(users).size());
   Index row_count = 0;
-  for (Index user = 0; user < of_users.size(); ++user) {
-    if (of_users[user].index != no_index) of_users[user] = {row_count++, raters_.bias(user)};
-  }
+  has_row.for_each([&](Index user) { of_users[user] = {row_count++, raters_.bias(user)}; });
 
   const std::size_t width = whole_steps(ratings.size());
   const Buffer<float> rows(row_count * width);
@@ -176,6 +187,7 @@ void Residuals::add_panel(std::span<const Index> asked, Row ratings, float bias,
     panel.raters[column] = std::max(profiles[item].rated, 1u);
     panel.residuals[column] = residual(ratings[column], bias);
     for (const auto [user, rating] : profiles[item].ratings()) {
+      if (!has_row[user]) continue;
       const float value = residual({item, rating}, of_users[user].value);
       rows[of_users[user].index * width + column] = value == 0 ? -0.0f : value;
     }
@@ -188,15 +200,19 @@ void Residuals::add_panel(std::span<const Index> asked, Row ratings, float bias,
     if (asked[at] == no_index) continue;
     const Row raters = profiles[asked[at]].ratings(), sample = sample_of(raters);
     if (in_panel.size() < sample.size()) in_panel.resize(sample.size());
-    const float centre = centres_[asked[at]], unit = unit_;
     Entry* end = in_panel.data();
-    for (const auto [user, rating] : sample) {
-      const auto [row, its_bias] = of_users[user];
-      *end = {row, (rating - its_bias - centre) * unit};
-      end += row != no_index;
+    for (const Entry& rater : sample) {
+      *end = rater;
+      end += has_row[rater.index];
     }
-    if (end != in_panel.data())
-      add_neighbours(panel, asked[at], {in_panel.data(), end}, overlap_scale_of(raters, sample), sums[at]);
+    const std::span<Entry> kept(in_panel.data(), end);
+    if (kept.empty()) continue;
+    const float centre = centres_[asked[at]], unit = unit_;
+    for (Entry& rater : kept) {
+      const auto [row, its_bias] = of_users[rater.index];
+      rater = {row, (rater.value - its_bias - centre) * unit};
+    }
+    add_neighbours(panel, asked[at], kept, overlap_scale_of(raters, sample), sums[at]);
   }
 }
 

@@ -2,6 +2,7 @@
 // residuals on items like it. Similarity is computed for each query, from a sample of the item's raters.
 #pragma once
 
+#include "common/mask.hpp"
 #include "models/predictors/baseline.hpp"
 #include "models/predictors/residual_panel.hpp"
 
@@ -64,6 +65,7 @@ class Residuals {
   float audience_weight_of(Index other) const;
   Row sample_of(Row raters);
   double cost_by_panels(std::span<const Index> asked, Row ratings) const;
+  Mask users_of_panel(std::span<const Index> asked, Row ratings);
   void add_panel(std::span<const Index> asked, Row ratings, float bias, std::span<WeightedSums> sums);
 
   const Dataset& data_;
@@ -71,6 +73,7 @@ class Residuals {
   float unit_;                  // residuals are in standard deviations, which keeps their squares within a float
   std::vector<float> centres_;  // of each item: the mean and its bias
   std::vector<Entry> sample_;
+  Buffer<Entry> of_users_;  // for those in a panel: the row, and the bias
   Buffer<Sums> sums_;
   std::vector<Row> added_;  // the rows that are in the sums
   Index item_ = no_index;
