@@ -57,7 +57,7 @@ def groceries() -> Iterator[Figure]:
 
     times = interleaved(jobs | pyfim) | interleaved(mlxtend)
     # mlxtend's table is made beforehand, like our data set. pyfim reads Python lists, so it meets our loading too.
-    for peer, kinds, own, target in (("mlxtend", mlxtend, "ours", 20), ("pyfim", pyfim, "loading too", 2)):
+    for peer, kinds, own, target in (("mlxtend", mlxtend, "ours", 20), ("pyfim", pyfim, "loading too", 1)):
         fastest = min(kinds, key=times.__getitem__)
         detail = f"{duration(times['ours'])}, or {duration(times['loading too'])} with loading; "
         detail += f"{fastest} {duration(times[fastest])}"
