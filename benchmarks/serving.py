@@ -1,11 +1,15 @@
 """Queries over gRPC."""
 
 import itertools
+import multiprocessing
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
+from multiprocessing.synchronize import Event
 from statistics import median
+from typing import Any
 
 import grpc
 import numpy as np
@@ -17,7 +21,7 @@ from benchmarks import load, workloads
 from benchmarks.cluster import Cluster, cpu_seconds, free_address
 from benchmarks.measure import THREADS, Figure, duration, interleaved
 from nearkin.cli.processes import Child
-from nearkin.v1.recommend_pb2 import RecommendRequest
+from nearkin.v1.recommend_pb2 import BatchPredictRequest, RecommendRequest
 
 CALLS = 15_000
 USERS = [str(user) for user in np.random.default_rng(0).permutation(workloads.LARGE.users)]
@@ -72,6 +76,47 @@ def unary(cluster: Cluster) -> Iterator[Figure]:
         f"median {duration(median(times))}",
         at_most=3.5,
     )
+
+
+def _large_calls() -> dict[str, tuple[str, bytes]]:
+    """Each one's RPC and request, at the limits of the API."""
+    random, items = np.random.default_rng(0), list(map(str, range(workloads.LARGE.items)))
+    asked_users, asked_items = (random.choice(ids, 100_000).tolist() for ids in (USERS, items))
+    pairs = BatchPredictRequest(user_ids=asked_users, item_ids=asked_items)
+    allowing = RecommendRequest(user_id=USERS[0], count=10, selection={"allow": {"ids": asked_items}})
+    return {
+        "100,000-pair predictions": ("BatchPredict", pairs.SerializeToString()),
+        "100,000-id allow lists": ("Recommend", allowing.SerializeToString()),
+    }
+
+
+def _keep_calling(address: str, rpc: str, request: bytes, started: Event, stop: Event, answers: Any) -> None:
+    """Each call follows the last at once. It ends by itself if it is never told to."""
+    with grpc.insecure_channel(address) as channel:
+        call, deadline = channel.unary_unary(f"/nearkin.v1.RecommendService/{rpc}"), time.monotonic() + 300
+        while not stop.is_set() and time.monotonic() < deadline:
+            call(request, timeout=120)
+            answers.value += 1
+            started.set()
+
+
+def beside_large_calls(cluster: Cluster, seconds: float = 10) -> Iterator[Figure]:
+    """Default queries at 200 a second, while another process keeps sending large calls. It needs the fits."""
+    address, processes = cluster.addresses["recommend"], multiprocessing.get_context("spawn")
+    for name, (rpc, request) in _large_calls().items():
+        idle = load.p99(uvloop.run(latencies(address, "blend", 200, seconds)))
+        started, stop, answers = processes.Event(), processes.Event(), processes.Value("i")
+        caller = processes.Process(target=_keep_calling, args=(address, rpc, request, started, stop, answers))
+        caller.start()
+        try:
+            assert started.wait(120), "the large call got no answer"
+            busy = load.p99(uvloop.run(latencies(address, "blend", 200, seconds)))
+        finally:
+            stop.set()
+            caller.join()
+        assert caller.exitcode == 0
+        detail = f"{duration(busy)}; idle {duration(idle)}; {answers.value:,} large calls"
+        yield Figure(f"small queries' p99 beside {name}, over idle", busy / idle, "x", detail, at_most=3)
 
 
 def batches(cluster: Cluster) -> Iterator[Figure]:

@@ -1,8 +1,10 @@
-// Answers in protobuf's wire format, for the service and its clients: in Python they cost as much as ranking.
+// Protobuf's wire format, for the service and its clients. In Python, answers cost as much as ranking, and a long list
+// of ids would hold the GIL for many milliseconds.
 // The field numbers are those of protos/nearkin/v1/recommend.proto.
 #include <bit>
 #include <cstring>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "bindings/python.hpp"
 
@@ -140,6 +142,83 @@ std::size_t count_fields(std::string_view message) {
   return count;
 }
 
+// A request's list of ids, in one piece of memory.
+class PackedIds {
+ public:
+  std::size_t size() const { return starts_.size() - 1; }
+  std::string_view operator[](std::size_t at) const {
+    return std::string_view(text_).substr(starts_[at], starts_[at + 1] - starts_[at] - 1);
+  }
+  // All ids, with a space after each. So it is valid UTF-8 only if each of them is.
+  std::string_view text() const { return text_; }
+  std::size_t shortest() const { return shortest_; }
+  std::size_t longest() const { return longest_; }
+
+  void add(std::string_view id) {
+    text_.append(id).push_back(' ');
+    starts_.push_back(text_.size());
+    shortest_ = std::min(shortest_, id.size());
+    longest_ = std::max(longest_, id.size());
+  }
+
+ private:
+  std::string text_;
+  std::vector<std::uint32_t> starts_{0};
+  std::size_t shortest_ = no_index, longest_ = 0;
+};
+
+// Gives the message without the repeated string that the field numbers in `path` lead to, which goes to `ids`.
+std::string without_ids(std::string_view message, std::span<const unsigned> path, PackedIds& ids) {
+  std::string rest;
+  while (!message.empty()) {
+    const char* start = message.data();
+    const auto [tag, content] = take_field(message);
+    if (tag != (path.front() << 3 | 2)) {
+      rest.append(start, message.data());
+    } else if (path.size() > 1) {
+      append_bytes(rest, path.front(), without_ids(content, path.subspan(1), ids));
+    } else {
+      ids.add(content);
+    }
+  }
+  return rest;
+}
+
+py::tuple take_ids(std::string_view message, const std::vector<unsigned>& path) {
+  if (path.empty() || std::ranges::max(path) > 15) throw py::value_error("the path needs field numbers up to 15");
+  PackedIds ids;
+  const std::string rest = without_gil([&] { return without_ids(message, path, ids); });
+  const auto decoded =
+      py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(ids.text().data(), ids.text().size(), nullptr));
+  if (!decoded) throw py::error_already_set();
+  return py::make_tuple(py::bytes(rest), std::move(ids));
+}
+
+py::array indexes_in(const PackedIds& ids, const Dataset& data, Side side) {
+  return give(without_gil([&] {
+    std::vector<Index> indexes(ids.size());
+    for (std::size_t at = 0; at < ids.size(); ++at) indexes[at] = data.ids(side).find(ids[at]);
+    return indexes;
+  }));
+}
+
+Names among(const PackedIds& ids, const Names& names) {
+  std::unordered_set<std::string_view> wanted(names.begin(), names.end());
+  Names found;
+  for (std::size_t at = 0; at < ids.size() && !wanted.empty(); ++at) {
+    if (auto node = wanted.extract(ids[at])) found.push_back(node.value());
+  }
+  return found;
+}
+
+// The start of a field that has this many bytes of content.
+py::bytes field_header(unsigned field, std::size_t size) {
+  std::string header;
+  append_varint(header, field << 3 | 2);
+  append_varint(header, size);
+  return header;
+}
+
 struct PlainResult {
   std::string_view id = "";
   double score = 0;
@@ -254,6 +333,19 @@ const Binding wire_binding([](py::module_& module) {
   module.def("columns_of_results", &columns_of_results);
   module.def("count_fields", &count_fields);
   module.def("page_token", &page_token);
+  module.def("field_header", &field_header);
+  module.def("take_ids", &take_ids);
+  py::classh<PackedIds>(module, "PackedIds")
+      .def("__len__", &PackedIds::size)
+      .def("__getitem__",
+           [](const PackedIds& ids, std::size_t at) {
+             if (at >= ids.size()) throw py::index_error();
+             return ids[at];
+           })
+      .def_property_readonly("shortest", &PackedIds::shortest)
+      .def_property_readonly("longest", &PackedIds::longest)
+      .def("indexes_in", &indexes_in)
+      .def("among", &among, Release());
 });
 
 }  // namespace

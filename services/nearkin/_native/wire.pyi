@@ -1,6 +1,27 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin._native.dataset import Dataset
+from nearkin._native.module import Side
+
+class PackedIds:
+    """A request's list of ids. Its searches release the GIL."""
+
+    @property
+    def shortest(self) -> int: ...  # in bytes
+    @property
+    def longest(self) -> int: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, at: int, /) -> str: ...
+    def indexes_in(self, data: Dataset, side: Side, /) -> NDArray[np.uint32]: ...
+    def among(self, names: Sequence[str], /) -> list[str]: ...
+
+# Raises ValueError if the message is malformed.
+def take_ids(message: bytes, path: Sequence[int], /) -> tuple[bytes, PackedIds]: ...
+def field_header(field: int, size: int, /) -> bytes: ...
 def serialise_answer(
     results: list[Any],
     records: Sequence[bytes] | None,

@@ -7,7 +7,6 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from operator import attrgetter
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from nearkin.client.history import History
@@ -69,7 +68,7 @@ class Api(Writing[Position], Generic[One, Many, Ratings, Rules, Events, Items, P
     def predict_batch(self, users: Iterable[Id], items: Iterable[Id], method: str = "blend", **options: Any) -> Ratings:
         """The predicted rating of each pair of `users[n]` and `items[n]`. Unknown ones get baselines."""
         query = queries.BatchPredict.of({"user_ids": users, "item_ids": items, "method": method, **options})
-        return self._ask(query, attrgetter("ratings"))
+        return self._ask(query, lambda predictions: list(predictions.ratings))
 
     def rules(self, n: int | None = None, **options: Any) -> Rules:
         """Association rules among the users' baskets: the first `n`, or all."""

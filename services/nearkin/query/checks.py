@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sized
 from datetime import date, timedelta
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from nearkin import limits
+from nearkin import _native, limits
 from nearkin.data import dates
 from nearkin.data.dates import When
-from nearkin.data.ids import checked_id, is_valid_id, texts_of
+from nearkin.data.ids import ID_RULE, checked_id, is_valid_id, texts_of
 from nearkin.data.items import Label, labels_of
 from nearkin.data.user_updates import UserLabel, checked_labels
 from nearkin.errors import InvalidInputError, quoted
@@ -121,10 +121,15 @@ def entries(name: str, given: Any, most: float, least: int = 0) -> list[Any]:
     return list(found)
 
 
-def ids(most: float = float("inf"), least: int = 0, *, may_be_invalid: bool = False) -> Check[list[str]]:
+def ids(most: float = float("inf"), least: int = 0, *, may_be_invalid: bool = False) -> Check[Any]:
     """An invalid id can do no harm in a list of ids to leave out or to allow, and those lists are long."""
 
-    def check(name: str, given: Any) -> list[str]:
+    def check(name: str, given: Any) -> list[str] | _native.PackedIds:
+        if isinstance(given, _native.PackedIds):
+            check_count(name, len(given), most, least)
+            if not may_be_invalid and (given.shortest == 0 or given.longest > limits.ID_BYTES):
+                raise InvalidInputError(f"{name}: an id {ID_RULE}")
+            return given
         found = texts_of(entries(name, given, most, least))
         joined = "".join(found)
         is_plain = joined.isascii() and (may_be_invalid or all(found))

@@ -9,6 +9,7 @@ from nearkin.query import queries
 from nearkin.query.methods import PREDICTION_METHODS, make
 from nearkin.query.plan import Plan, SlowPlan
 from nearkin.query.results import Answer, Predictions, Result
+from nearkin.query.selection import indexes_of
 
 
 def plan_predict(query: queries.Predict, snapshot: Snapshot) -> Plan:
@@ -31,9 +32,9 @@ def plan_batch(query: queries.BatchPredict, snapshot: Snapshot) -> Plan:
     predictor, data = _predictor(query, snapshot), snapshot.data
 
     def run() -> Predictions:
-        users, items = data.native.find(Side.user, query.user_ids), data.native.find(Side.item, query.item_ids)
+        users, items = indexes_of(query.user_ids, Side.user, data), indexes_of(query.item_ids, Side.item, data)
         ratings, from_baseline = _clipped(query, snapshot, predictor).predict_pairs(users, items, snapshot.threads)
-        return Predictions(ratings.tolist(), from_baseline.view(bool).tolist(), data.position, snapshot.version)
+        return Predictions(ratings.data, from_baseline.data, data.position, snapshot.version)
 
     return SlowPlan(run, predictor.needs)
 

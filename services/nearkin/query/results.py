@@ -120,8 +120,10 @@ class Preview(dict[str, Answer]):
 
 
 class Predictions(Struct):
-    ratings: list[float]
-    from_baseline: list[bool]
+    """A plan gives the columns as memory views, which the service sends with no Python object for each pair."""
+
+    ratings: Sequence[float]
+    from_baseline: Sequence[int]  # 0 or 1
     position: int
     model_version: str
 

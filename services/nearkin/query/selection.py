@@ -1,10 +1,13 @@
 """A query's business rules, as sets of items."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from operator import and_
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from nearkin import _native, limits
 from nearkin.data import dates
@@ -39,11 +42,19 @@ def passes_without_attributes(rules: Selection, ids: set[str]) -> set[str]:
     """Those of `ids` that the rules allow. Items without attributes pass only the filters that are negated."""
     if rules.catalogue_only or not all(each.negate for each in rules.filters):
         return set()
-    return ids if rules.allow is None else ids.intersection(rules.allow)
+    return ids if rules.allow is None else allowed_among(ids, rules.allow)
+
+
+def allowed_among(ids: Collection[str], allow: Sequence[str] | _native.PackedIds) -> set[str]:
+    return set(allow.among(list(ids))) if isinstance(allow, _native.PackedIds) else set(ids).intersection(allow)
+
+
+def indexes_of(ids: Sequence[str] | _native.PackedIds, side: Side, data: Dataset) -> NDArray[np.uint32]:
+    return ids.indexes_in(data.native, side) if isinstance(ids, _native.PackedIds) else data.native.find(side, ids)
 
 
 def _by_id(ids: Sequence[str], data: Dataset) -> _native.Mask:
-    return _native.Mask(data.native.find(Side.item, ids))
+    return _native.Mask(indexes_of(ids, Side.item, data))
 
 
 def _passing(test: Filter, data: Dataset) -> _native.Mask:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from multiprocessing.connection import Connection
@@ -25,6 +25,7 @@ from nearkin.recommend.status import status
 from nearkin.recommend.verify import verify
 from nearkin.recommend.wire import serialised
 from nearkin.runtime.handlers import Context
+from nearkin.runtime.large_requests import LargeRequest
 from nearkin.runtime.limiters import ConcurrencyLimiter, SlowCallQueue
 from nearkin.runtime.messages import query_of
 from nearkin.runtime.rpc import Endpoint
@@ -38,6 +39,7 @@ from nearkin.v1 import people_pb2, scenarios_pb2
 from nearkin.v1 import recommend_pb2 as pb
 
 _QUERY_THREADS = 2
+_QUERY_NICENESS = 3  # slow queries come after the quick ones on the event loop, and before all background work
 _MANY_IDS = 100
 _RESULTS = Counter("nearkin_results_total", "Results of Recommend and SimilarItems, by what they rest on.", ["kind"])
 # "evidence" is what the method itself found. "fill" is the popular items that complete a short list.
@@ -49,7 +51,7 @@ class Recommend:
     def __init__(self, settings: Settings) -> None:
         self._store = Store(settings)
         self.snapshots = SnapshotKeeper(self._store, settings)
-        self._query_threads = ThreadPoolExecutor(_QUERY_THREADS, "query")
+        self._query_threads = ThreadPoolExecutor(_QUERY_THREADS, "query", cpu.run_in_background, (_QUERY_NICENESS,))
         self._slow_queries = SlowCallQueue(_QUERY_THREADS, limits.SLOW_QUERIES, "slow queries")
         self._waiting = ConcurrencyLimiter(
             limits.WAITING_CALLS, f"{limits.WAITING_CALLS} calls that wait for a position or a fit"
@@ -59,6 +61,8 @@ class Recommend:
         _LOG_AGE.set_function(lambda: time.monotonic() - self.snapshots.heard_at)
 
     async def _answer(self, request: Any, context: Context) -> bytes:
+        if isinstance(request, LargeRequest):
+            return await self._answer_on_thread(partial(_query_of_large, request), context)
         query = query_of(request)
         plan = await self._plan(query, context)
         if plan.is_quick and (answer := plan.run_quickly()) is not None:
@@ -74,16 +78,36 @@ class Recommend:
     ListScenarios = PreviewScenario = ScenarioResults = EventCounts = _answer
 
     async def _answer_batch(self, request: Any, context: Context) -> bytes:
-        check_batch(request)
-        # Checking the ids of every batch that joins a queue would keep the loop from refusing those that cannot.
-        if self._slow_queries.is_busy and len(request.user_ids) > _MANY_IDS and not request.after:
-            async with self._slow_queries.turn(context.time_remaining()):
-                query = query_of(request)
-                if isinstance(plan := _plan_if_ready(query, self.snapshots.snapshot), Plan):
-                    return await self._run_on_thread(query, plan)
+        if not isinstance(request, LargeRequest):
+            check_batch(request)
+            if len(request.user_ids) > _MANY_IDS:
+                return await self._answer_on_thread(partial(query_of, request), context)
         return await self._answer(request, context)
 
     BatchRecommend = BatchPredict = _answer_batch
+
+    async def _answer_on_thread(self, read: Callable[[], queries.Query], context: Context) -> bytes:
+        """For a query with many ids. Reading and planning it on the loop would hold up the other calls."""
+        while True:
+            async with self._slow_queries.turn(context.time_remaining()):
+                loop = asyncio.get_running_loop()
+                outcome = await loop.run_in_executor(self._query_threads, self._response_if_ready, read)
+            if isinstance(outcome, bytes):
+                return outcome
+            await self._snapshot_at(*outcome, context)
+
+    def _response_if_ready(self, read: Callable[[], queries.Query]) -> bytes | tuple[int, Needs]:
+        """The response, or else the position and the needs to wait for."""
+        query = read()
+        if query.after:
+            self.snapshots.check_log()
+        snapshot = self.snapshots.snapshot
+        # What the query names may exist only from `after` on.
+        plan = _plan_if_ready(query, snapshot) if snapshot.reflects(query.after, Needs()) else Needs()
+        if isinstance(plan, Needs):
+            return query.after, plan
+        result = plan.run_quickly() if plan.is_quick else None
+        return _response(query, plan, plan.run() if result is None else result)
 
     async def _run_on_thread(self, query: queries.Query, plan: Plan) -> bytes:
         return await asyncio.get_running_loop().run_in_executor(
@@ -173,6 +197,13 @@ class Recommend:
                     return await self.snapshots.wait_for(lambda snapshot: snapshot.reflects(position, needs))
         except TimeoutError:
             raise DeadlineError(_what_is_missing(self.snapshots.snapshot, position, needs)) from None
+
+
+def _query_of_large(request: LargeRequest) -> queries.Query:
+    message, long_lists = request.parsed()
+    if isinstance(message, pb.BatchRecommendRequest):
+        check_batch(message)
+    return query_of(message, **long_lists)
 
 
 def _what_is_missing(snapshot: Snapshot, position: int, needs: Needs) -> str:

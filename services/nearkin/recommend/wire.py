@@ -5,9 +5,9 @@ from typing import Any
 from nearkin import _native, limits
 from nearkin.errors import InvalidInputError
 from nearkin.query import queries
-from nearkin.query.results import Answer, Preview
+from nearkin.query.results import Answer, Predictions, Preview
 from nearkin.runtime.messages import response_of
-from nearkin.v1.recommend_pb2 import PreviewScenarioResponse
+from nearkin.v1.recommend_pb2 import BatchPredictResponse, PreviewScenarioResponse
 
 
 def serialised(query: queries.Query, result: Any) -> bytes:
@@ -18,7 +18,17 @@ def serialised(query: queries.Query, result: Any) -> bytes:
     if isinstance(result, Preview):
         answers = _serialised(list(result.values()), is_batch=True)
         return answers + PreviewScenarioResponse(variant=result.variant).SerializeToString()
+    if isinstance(result, Predictions):
+        rest = BatchPredictResponse(position=result.position, model_version=result.model_version)
+        ratings = _packed(BatchPredictResponse.RATINGS_FIELD_NUMBER, result.ratings)
+        from_baseline = _packed(BatchPredictResponse.FROM_BASELINE_FIELD_NUMBER, result.from_baseline)
+        return b"".join([*ratings, *from_baseline, rest.SerializeToString()])
     return response_of(query, result).SerializeToString()
+
+
+def _packed(field: int, column: Any) -> tuple[bytes, memoryview]:
+    """A repeated double or bool has the same bytes in a message as in memory."""
+    return _native.field_header(field, column.nbytes), column
 
 
 def _serialised(answers: list[Answer], *, is_batch: bool) -> bytes:

@@ -17,6 +17,7 @@ from prometheus_client import Counter, Histogram
 from nearkin import _native, limits
 from nearkin.errors import NearkinError
 from nearkin.query.checks import check_count
+from nearkin.runtime.large_requests import LARGE_BYTES, LargeRequest, long_lists
 from nearkin.runtime.limiters import ConcurrencyLimiter, ReadLimiter, SlowCallQueue
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
@@ -53,7 +54,7 @@ class Handlers:
     def _unary(self, rpc: MethodDescriptor, method: Callable[..., Awaitable[bytes]]) -> Callable[..., Any]:
         parse, limiter, read = GetMessageClass(rpc.input_type).FromString, self._limiter, self._reads.read
         count_success, observe = _CALLS.labels(rpc.name, "OK").inc, _SECONDS.labels(rpc.name).observe
-        is_bulk = rpc.name in _BULK
+        is_bulk, may_be_large = rpc.name in _BULK, bool(long_lists(rpc.input_type))
 
         async def unary(requests: object, context: Context) -> bytes:
             try:
@@ -67,7 +68,9 @@ class Handlers:
                     permits = _permits(request)
                     limiter.acquire(permits)
                     try:
-                        response = await method(parse(request), context)
+                        is_large = may_be_large and len(request) > LARGE_BYTES
+                        given = LargeRequest(rpc.input_type, request) if is_large else parse(request)
+                        response = await method(given, context)
                     finally:
                         limiter.release(permits)
             except asyncio.CancelledError:

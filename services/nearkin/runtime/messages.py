@@ -102,8 +102,8 @@ def request_of(query: queries.Query) -> Message:
     return _message_class(type(query), "input_type")(**_message_fields(query))
 
 
-def query_of(request: Message) -> queries.Query:
-    """Raises InvalidInputError if the request is wrong."""
+def query_of(request: Message, **long_lists: _native.PackedIds) -> queries.Query:
+    """Raises InvalidInputError if the request is wrong. `long_lists` are those that were taken out of it."""
     kind, always = _query_kind(request.DESCRIPTOR.name)
     keywords = always | _set_fields(request)
     for group in "scoring", "selection":
@@ -113,11 +113,11 @@ def query_of(request: Message) -> queries.Query:
         if name in _MOST_ENTRIES:
             check_count(name, len(keywords[name]), _MOST_ENTRIES[name])
         keywords[name] = _FROM_MESSAGE[name](keywords[name])
-    return kind.of(keywords)
+    return kind.of(keywords | long_lists)
 
 
 def response_of(query: queries.Query, result: Any) -> Message:
-    """For all results but answers, which recommend/wire.py writes."""
+    """For all results but answers and predictions, which recommend/wire.py writes."""
     if isinstance(result, Message):
         return result
     kind = _message_class(type(query), "output_type")

@@ -16,6 +16,7 @@ from nearkin.query import queries
 from nearkin.query.plan import Plan, SlowPlan
 from nearkin.query.plans import PLANNERS
 from nearkin.query.results import Answer, Preview
+from nearkin.query.selection import allowed_among
 from nearkin.scenarios.assignment import recommendation_id, variants_of
 from nearkin.scenarios.definitions import FIELDS, Scenario, naming_variant, variant_query
 from nearkin.scenarios.results import scenario_results
@@ -127,7 +128,7 @@ def _joined(callers: Any, variants: Mapping[str, Any]) -> dict[str, Any]:
         if name == "selection" and own is not queries.NO_SELECTION:
             value = replace(own, **_joined(own, queries.given_fields(value)))
         elif name == "allow" and own is not None:
-            value = list(set(value).intersection(own))
+            value = list(allowed_among(value, own))
         elif name == "pins":
             places = dict(value)
             value += tuple((item, place) for item, place in own if item not in places and place not in places.values())
