@@ -89,6 +89,7 @@ def run() -> Iterator[Figure]:
         yield Figure("CPU of the idle system, share of a core", 100 * cluster.cpu_share(10), "%", at_most=2)
         yield from serving.batches(cluster)
         yield from serving.unary(cluster)
+        yield from serving.beside_large_calls(cluster)
         idle = sum(map(cluster.resident, cluster.children))
         yield from freshness.streams(cluster, matrix)
         total = sum(map(cluster.resident, cluster.children))

@@ -249,8 +249,8 @@ class Editor {
 
   static Profile make_profile(Shared<Entry> entries, std::size_t rated, std::uint64_t position) {
     Profile profile;
-    profile.of_ratings = kernels().summarise(entries.view().first(rated));
-    profile.of_all = kernels().summarise(entries.view().subspan(rated));
+    if (rated > 0) profile.of_ratings = kernels().summarise(entries.view().first(rated));
+    if (rated < entries.view().size()) profile.of_all = kernels().summarise(entries.view().subspan(rated));
     profile.strongest_interaction = std::max(profile.of_all.high, 0.0f);
     profile.of_all.add(profile.of_ratings);
     profile.entries = std::move(entries);

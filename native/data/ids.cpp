@@ -5,6 +5,13 @@
 
 namespace nearkin {
 
+// The first 8 bytes as a number, which orders names as they do unless it is equal.
+static std::uint64_t prefix_of(std::string_view name) {
+  std::uint64_t prefix = 0;
+  for (std::size_t at = 0; at < 8; ++at) prefix = prefix << 8 | (at < name.size() ? std::uint8_t(name[at]) : 0);
+  return prefix;
+}
+
 Index Ids::find(std::string_view name) const {
   if (name.empty()) return no_index;
   const auto& slots = table_->slots;
@@ -54,9 +61,13 @@ void Ids::rank_new() {
 // A new id goes right before the next named one, so its place among blanks does not depend on what arrives with it.
 Ids::Order Ids::extended_order() const {
   const auto old = known_.sorted.view(), old_named = known_.named.view();
-  std::vector<std::pair<std::string_view, Index>> added;
-  for (Index index = old.size(); index < size(); ++index) added.emplace_back(names_[index], index);
-  std::sort(added.begin(), added.end());
+  std::vector<std::pair<std::uint64_t, Index>> added;
+  for (Index index = old.size(); index < size(); ++index) added.emplace_back(prefix_of(names_[index]), index);
+  std::ranges::sort(added, [this](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    const int comparison = names_[a.second].compare(names_[b.second]);
+    return comparison ? comparison < 0 : a.second < b.second;
+  });
 
   std::vector<Index> all, named;
   all.reserve(size());
@@ -67,7 +78,8 @@ Ids::Order Ids::extended_order() const {
     named.insert(named.end(), old_named.begin() + named_done, old_named.begin() + end);
     done = known_.rank_at(named_done = end);
   };
-  for (const auto& [name, index] : added) {
+  for (const auto& [prefix, index] : added) {
+    const std::string& name = names_[index];
     copy_up_to(named_before(known_, name));
     all.push_back(index);
     if (!name.empty()) named.push_back(index);

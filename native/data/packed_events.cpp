@@ -31,7 +31,7 @@ void write(std::uint8_t*& next, std::uint64_t number, unsigned length) {
 }
 
 std::uint64_t read(const std::uint8_t*& next, unsigned length) {
-  static constexpr std::uint64_t masks[] = {0,           0xFF,          0xFFFF,          0xFFFFFF,     0xFFFFFFFF,
+  static constexpr std::uint64_t masks[] = {0,           0xFF,        0xFFFF,     0xFFFFFF, 0xFFFFFFFF,
                                             ~0ull >> 24, ~0ull >> 16, ~0ull >> 8, ~0ull};
   std::uint64_t number;
   std::memcpy(&number, next, sizeof number);

@@ -25,13 +25,25 @@ inline std::size_t panel_width(const Dataset& data) {
 template <class Lanes>
 void stream_items(const Dataset& data, const Lanes lanes, const typename Lanes::Cell* cells,
                   std::span<double* const> products, std::span<const Index> others) {
+  std::vector<Row> rows;
+  std::vector<Index> order;
+  for (const Index item : others) {
+    const Row row = data.profiles(items)[item].all();
+    if (row.empty()) {
+      for (double* of_member : products) of_member[item] = 0;
+    } else {
+      order.push_back(rows.size());
+    }
+    rows.push_back(row);
+  }
+  if (order.empty()) return;
   alignas(line_bytes) const double centres[Lanes::width] = {};
-  for (std::size_t at = 0; at < others.size(); ++at) {
-    if (at + 2 < others.size()) fetch(data.profiles(items)[others[at + 2]].all());
-    const Index item = others[at];
+  Stream stream(rows, order, cells, data.ids(users).size());
+  for (const Index at : order) {
     typename Lanes::Totals totals;
-    lanes.sum(cells, data.profiles(items)[item].all(), centres, 0, totals);
-    for (std::size_t lane = 0; lane < products.size(); ++lane) products[lane][item] = lanes.sums(totals, lane, 0, 0);
+    lanes.sum(cells, stream, rows[at], centres, 0, totals);
+    for (std::size_t lane = 0; lane < products.size(); ++lane)
+      products[lane][others[at]] = lanes.sums(totals, lane, 0, 0);
   }
 }
 
@@ -70,9 +82,8 @@ Floor rescore_places(const ChangedItem& changed, std::size_t count, ItemAt item_
   }
   std::fill(scores + count, scores + padded, 0.0f);
   std::fill(crossings + count, crossings + padded, 0.0f);
-  for_each_reaching(
-      crossings, count, [](std::size_t) { return splat<Ints>(1); },
-      [&](std::size_t place) { crossed.push_back(item_at(place)); });
+  thread_local std::vector<Index> places;
+  for (const Index place : places_reaching(crossings, count, all_at(1), places)) crossed.push_back(item_at(place));
 
   Floor floor;
   for_each_best(scores, count, keep, floor, [&](std::size_t place) {

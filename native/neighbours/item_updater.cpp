@@ -25,8 +25,11 @@ class ItemUpdate {
 
   bool run() {
     if (!find_changes()) return false;
-    std::vector<Index> changed(size_ - lists_.size());
-    std::iota(changed.begin(), changed.end(), lists_.size());
+    std::vector<Index> changed;
+    data_.profiles(items).for_each_unshared(before_.profiles(items), [&](Index item) {
+      if (item >= lists_.size() || lists_.scale(item) != cosine_scale(data_.profiles(items)[item].of_all))
+        changed.push_back(item);
+    });
     for (const PairChange& change : changes_) changed.push_back(change.item);
     std::ranges::sort(changed);
     changed.erase(std::ranges::unique(changed).begin(), changed.end());

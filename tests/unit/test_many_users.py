@@ -1,6 +1,5 @@
 """What changes, and what must not, when there are many users."""
 
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -12,6 +11,7 @@ from nearkin.data.dataset import Dataset, Side
 from nearkin.data.events import EARLIEST_TIME, Batch, Kind
 from nearkin.models import live
 from nearkin.models.ranker_training import RANKER
+from nearkin.settings import Settings
 
 
 def scores(answer):
@@ -52,7 +52,7 @@ def test_user_lists_are_maintained_within_their_budget_or_when_asked_for(monkeyp
     model = model_of([Interaction(f"u{at}", "a") for at in range(10)])
 
     def sides(**changes):
-        settings = replace(model._settings, **changes)
+        settings = Settings.of(**changes)
         return [spec.side for spec in live.maintained(settings, model._snapshot.data)]
 
     assert sides() == [Side.item, Side.user]

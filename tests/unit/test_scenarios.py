@@ -236,3 +236,9 @@ def test_an_export_leaves_no_stale_scenarios_and_replaces_no_other_file(model, t
     (tmp_path / "data.scenarios.json").write_text("[1]")
     with pytest.raises(InvalidInputError, match="would replace"):
         model.export(tmp_path / "data.csv")
+
+
+def test_a_mistyped_pin_is_refused(model):
+    with pytest.raises(NotFoundError, match=r"variant 'default': item 'emmma' .* such as 'emma'"):
+        model.set_scenario(Scenario("home", pins=["emmma"]))
+    assert model.scenarios() == {}

@@ -26,7 +26,7 @@ void BasketRows::build(Role role, const Workers& workers) {
   std::vector<std::size_t> starts;
   std::vector<std::pair<std::string_view, Index>> lines;  // of one user: an order and an item
   for (const Index user : data_.ids(users).sorted()) {
-    const std::span<const Event> events = data_.events_of(user);
+    const std::vector<Event> events = data_.events_of(user);
     const EventTexts* orders = data_.orders_of(user);
     lines.clear();
     for_each_item(events, [&](std::span<const Event> of_item) {

@@ -14,10 +14,7 @@ _ADVICE = "add {} to the `maintain` setting (NEARKIN_MAINTAIN) of the worker and
 
 def check_batch(request: pb.BatchRecommendRequest | pb.BatchPredictRequest) -> None:
     """Comes before the ids are read, since a request has room for millions."""
-    if isinstance(request, pb.BatchPredictRequest):
-        checks.check_count("user_ids", len(request.user_ids), limits.PAIRS_PER_BATCH)
-        checks.check_count("item_ids", len(request.item_ids), limits.PAIRS_PER_BATCH)
-    else:
+    if isinstance(request, pb.BatchRecommendRequest):
         checks.check_count("user_ids", len(request.user_ids), limits.USERS_PER_BATCH)
 
 

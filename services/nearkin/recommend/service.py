@@ -29,6 +29,7 @@ from nearkin.runtime.large_requests import LargeRequest
 from nearkin.runtime.limiters import ConcurrencyLimiter, SlowCallQueue
 from nearkin.runtime.messages import query_of
 from nearkin.runtime.rpc import Endpoint
+from nearkin.runtime.scheduler import SLOW_QUERIES
 from nearkin.runtime.service import run_service
 from nearkin.scenarios.definitions import Scenario
 from nearkin.scenarios.plans import check_can_store, planner_of
@@ -39,7 +40,6 @@ from nearkin.v1 import people_pb2, scenarios_pb2
 from nearkin.v1 import recommend_pb2 as pb
 
 _QUERY_THREADS = 2
-_QUERY_NICENESS = 3  # slow queries come after the quick ones on the event loop, and before all background work
 _MANY_IDS = 100
 _RESULTS = Counter("nearkin_results_total", "Results of Recommend and SimilarItems, by what they rest on.", ["kind"])
 # "evidence" is what the method itself found. "fill" is the popular items that complete a short list.
@@ -51,7 +51,9 @@ class Recommend:
     def __init__(self, settings: Settings) -> None:
         self._store = Store(settings)
         self.snapshots = SnapshotKeeper(self._store, settings)
-        self._query_threads = ThreadPoolExecutor(_QUERY_THREADS, "query", cpu.run_in_background, (_QUERY_NICENESS,))
+        self._query_threads = ThreadPoolExecutor(
+            _QUERY_THREADS, "query", cpu.run_in_background, (SLOW_QUERIES.niceness,)
+        )
         self._slow_queries = SlowCallQueue(_QUERY_THREADS, limits.SLOW_QUERIES, "slow queries")
         self._waiting = ConcurrencyLimiter(
             limits.WAITING_CALLS, f"{limits.WAITING_CALLS} calls that wait for a position or a fit"

@@ -30,6 +30,7 @@ class Priority:
 
 
 CONTROL = Priority(niceness=0)  # heartbeats and loading, on a level with queries
+SLOW_QUERIES = Priority(niceness=3)  # after the quick ones, which run on the event loop
 LOG = Priority(niceness=4, cpu_share=1 / 16, max_cycle_seconds=0.05)
 CACHE = Priority(niceness=5)  # a recommend process reads lists and frees old snapshots
 ITEM_LISTS = Priority(niceness=8, cpu_share=1 / 16, max_cycle_seconds=0.06)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nearkin import limits
 from nearkin.data.counts import event_counts
+from nearkin.data.dataset import Side
 from nearkin.data.scenarios import StoredScenario, find_scenario
 from nearkin.errors import InvalidInputError
 from nearkin.models.snapshot import Needs, Snapshot
@@ -93,6 +94,8 @@ def _plan_preview(query: queries.PreviewScenario, snapshot: Snapshot) -> Plan:
     for variant in scenario.shares:
         its_query = _with_variant(plain, scenario, variant)
         with naming_variant(variant):
+            # A query passes over an unknown pin, so a mistyped one would never be noticed.
+            snapshot.data.require(Side.item, [item for item, _ in its_query.selection.pins])
             plans[variant] = PLANNERS[queries.Recommend](its_query, snapshot)
     (users_variant,) = variants_of([query.user_id], scenario, snapshot.data)
 
