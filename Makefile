@@ -17,7 +17,7 @@ demo: install
 	@$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
 
 test: install
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 # What takes longer than the tests, or needs more programs. `make check ARGS="-k chart"` runs some of it.
 check: programs

@@ -66,13 +66,13 @@ def _start_refits(cluster: Cluster) -> None:
     cluster.client.rate(0, 1, 3)
     cluster.settle()
     cluster.redis.unlink(*(f"nearkin:{{default}}:fits:{each.name}" for each in cluster.client.status().fits))
-    while not any(each.progress for each in cluster.client.status().fits):
+    while not _ranker_progress(cluster):
         time.sleep(0.2)
 
 
-def _training_done(cluster: Cluster) -> float:
-    """Each fit counts as 1 once it is there, and as its progress while it is being trained."""
-    return sum(each.progress or bool(each.position) for each in cluster.client.status().fits)
+def _ranker_progress(cluster: Cluster) -> float:
+    """0 unless it is being trained."""
+    return next(each.progress for each in cluster.client.status().fits if each.name == "ranker")
 
 
 def _freshness(side: str, load_name: str, lags: list[float], target: float) -> Figure:
@@ -103,18 +103,18 @@ def streams(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:
             cluster.settle()
             if not is_refitting:
                 cluster.wait_until_idle()
-            elif not any(each.progress for each in cluster.client.status().fits):
+            elif not _ranker_progress(cluster):
                 _start_refits(cluster)
             received = cluster.redis.info()["total_net_input_bytes"]
             querying = pool.submit(_query_p99, cluster.addresses["recommend"])
-            trained = _training_done(cluster)
+            trained = _ranker_progress(cluster)
             times = uvloop.run(_stream(cluster, ratings, rate, watch_users=False))
             busy = querying.result()
             for name in "worker", "recommend":
                 yield Figure(f"{name}'s memory at {load_name}", cluster.resident(name) / 1e9, " GB")
             if is_refitting:
-                done = _training_done(cluster) - trained
-                yield Figure(f"fits trained in {SECONDS} s at {rate:,} events/s", done, "", at_least=0.01)
+                done = 100 * ((_ranker_progress(cluster) or 1) - trained)
+                yield Figure(f"the ranker's training done in {SECONDS} s at {rate:,} events/s", done, "%", at_least=1)
             cluster.settle()
             received = cluster.redis.info()["total_net_input_bytes"] - received
 
