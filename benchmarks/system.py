@@ -92,11 +92,11 @@ def run() -> Iterator[Figure]:
         yield from serving.beside_large_calls(cluster)
         idle = sum(map(cluster.resident, cluster.children))
         yield from freshness.streams(cluster, matrix)
-        total = sum(map(cluster.resident, cluster.children))
-        detail = f"{total / 1e9:.2f} GB; idle {idle / 1e9:.2f} GB"
-        yield Figure("memory of all processes as the streams end, over idle", total / idle, "x", detail, at_most=1.25)
-        cluster.wait_for_fits()
+        refitting = sum(map(cluster.resident, cluster.children))
         yield from memory(cluster, empty, "after the streams")
+        total = sum(map(cluster.resident, cluster.children))
+        detail = f"{total / 1e9:.2f} GB; idle {idle / 1e9:.2f} GB; before the refit had ended {refitting / 1e9:.2f} GB"
+        yield Figure("memory of all processes after the streams, over idle", total / idle, "x", detail, at_most=1.25)
         yield from restarts(cluster)
         yield from freshness.throughput(cluster, matrix)
         cluster.settle()

@@ -201,10 +201,10 @@ class Editor {
       }
     });
     // Rows without a time differ only in their place in a file, which must not change an answer.
-    const auto stronger = [ranks = data_.ids_[items].ranks()](const Pair& a, const Pair& b) {
+    const auto stronger = [&ids = data_.ids_[items]](const Pair& a, const Pair& b) {
       if (a.value != b.value) return a.value > b.value;
       const auto a_time = std::max<std::int64_t>(a.time, 0), b_time = std::max<std::int64_t>(b.time, 0);
-      return a_time != b_time ? a_time > b_time : ranks[a.item] < ranks[b.item];
+      return a_time != b_time ? a_time > b_time : ids.is_before(a.item, b.item);
     };
     scratch.entries.clear();
     for (auto* part : {&scratch.ratings, &scratch.interactions}) {

@@ -45,7 +45,7 @@ class ItemUpdate {
     const std::vector<Index> run_low = merge_offers();
     changes_.clear();
     recompute(run_low);
-    for (Scratch& scratch : updater_.scratches_) scratch.offers = {};
+    for (Scratch& scratch : updater_.scratches_) scratch.offers = std::vector<Offer>();
     return true;
   }
 
@@ -133,9 +133,10 @@ class ItemUpdate {
   void admit(std::vector<std::pair<double, Index>>& heavy) {
     std::ranges::sort(heavy, std::greater());
     const double cost_of_pass = 0.6 * pairs_ + 8.0 * data_.ids(users).size() + 100.0 * size_;
-    double left = 0;
-    for (const auto& [cost, item] : heavy) left += cost;
-    const std::size_t width = std::min(left > cost_of_pass ? live_kernels().panel_width(data_) : 16, cache_.capacity());
+    double total = 0;
+    for (const auto& [cost, item] : heavy) total += cost;
+    const std::size_t width =
+        std::min(total > cost_of_pass ? live_kernels().panel_width(data_) : 16, cache_.capacity());
     for (std::size_t first = 0; first < heavy.size(); first += width) {
       std::vector<Index> members;
       std::vector<double> costs;
@@ -145,7 +146,7 @@ class ItemUpdate {
       }
       const std::vector<double*> products = cache_.admit(members, costs);
       const double cost = std::accumulate(costs.begin(), costs.end(), 0.0);
-      if (left > cost_of_pass && cost > cost_of_pass) {
+      if (total > cost_of_pass && cost > cost_of_pass) {
         compute_panel(members, products);
       } else {
         for_each(members.size(), cost, [&](Scratch&, std::size_t at) {

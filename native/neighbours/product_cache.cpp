@@ -58,6 +58,19 @@ std::vector<double*> ProductCache::admit(std::span<const Index> items, std::span
 // For one user, a product changes by (change of i) * (new j) + (old i) * (change of j).
 void ProductCache::apply(std::span<const PairChange> changes, const Dataset& before, const Dataset& after) {
   if (products_.size() == 0) return;
+  // Many falls in a row can lose as many digits as one great one. Then all products are computed again.
+  for (const PairChange& change : changes) {
+    if (change.item >= before.ids(items).size()) continue;
+    const double old = before.profiles(items)[change.item].of_all.squares;
+    const double now = after.profiles(items)[change.item].of_all.squares;
+    if (now >= old || now == 0) continue;
+    double& peak = peaks_[change.item];
+    peak = std::max(peak, old);
+    if (now < cancellation * cancellation * peak) {
+      *this = {};
+      return fit(after);
+    }
+  }
   std::vector<std::pair<Index, Index>> inexact;
   const auto add = [&](double* products, Index item, Index other, double term) {
     if (std::abs(products[other] += term) < cancellation * std::abs(term)) inexact.emplace_back(item, other);

@@ -1,6 +1,8 @@
 // The dot products of the items that cost the most to compute, each with all other items.
 #pragma once
 
+#include <unordered_map>
+
 #include "common/buffer.hpp"
 #include "data/dataset.hpp"
 
@@ -46,6 +48,7 @@ class ProductCache {
   std::vector<Index> slot_of_;  // for each item, 1 + its slot, or 0
   Buffer<double> products_;
   double evicted_ = 0;
+  std::unordered_map<Index, double> peaks_;  // the greatest sum of squares of each item whose sum has fallen
 };
 
 }  // namespace nearkin

@@ -52,6 +52,15 @@ def test_a_wild_rating_that_comes_and_goes_leaves_no_error_in_the_cached_product
         assert best(lists, data) == rebuilt(lists, data)
 
 
+def test_ratings_that_fall_step_by_step_leave_no_error_in_the_cached_products():
+    data = applied(Dataset(), batch(samples.events(Random(2), 5000, users=600, items=30, values=[0.1, 0.7])))
+    lists = Lists.empty(ListSpec(Side.item, Similarity("cosine"), k=30)).refreshed(data, threads=1)
+    for value in (0.3, 1e9, 2e7, 4e5, 8e3, 160, 3):
+        data = applied(data, batch([Rating("u0", "i0", value), Rating("u0", "i1", value)]))
+        lists = lists.refreshed(data, threads=1)
+        assert best(lists, data) == rebuilt(lists, data)
+
+
 def test_one_version_can_be_brought_up_to_two_different_data_sets():
     random = Random(3)
     data = applied(Dataset(), batch(samples.events(random, 5000, users=600, items=30)))

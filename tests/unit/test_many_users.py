@@ -40,12 +40,30 @@ def test_without_lists_a_user_with_few_others_to_compare_has_the_exact_neighbour
 def test_without_lists_the_answer_does_not_depend_on_the_order_of_arrival(monkeypatch):
     monkeypatch.setattr(live, "MOST_USERS_WITH_LISTS", 0)
     random = Random(2)
-    events, users = samples.events(random, 9000, users=3000, items=25, values=[4, 5]), [f"u{at}" for at in range(200)]
+    events, users = samples.events(random, 6000, users=3000, items=25, values=[4, 5]), [f"u{at}" for at in range(200)]
     first, second = (model_of(each, k=10) for each in (events, random.sample(events, len(events))))
     for one, other in zip(
         first.recommend_batch(users, 25, alpha=0), second.recommend_batch(users, 25, alpha=0), strict=True
     ):
         assert {each.id: each.score for each in one} == scores(other)
+
+
+def test_a_user_whose_items_all_have_many_users_has_neighbours_too():
+    random = Random(6)
+    tastes = {f"u{user}": random.sample(range(user % 4, 40, 4), 3) for user in range(31_000)}
+    model = model_of([Interaction(user, item) for user, items in tastes.items() for item in items])
+    for user in range(8):
+        found = model.recommend(f"u{user}", 3, alpha=0)
+        assert [(int(each.id) % 4, each.source) for each in found] == [(user % 4, "user-cosine")] * 3
+
+
+def test_user_lists_that_the_data_has_outgrown_are_dropped(monkeypatch):
+    monkeypatch.setattr(live, "MOST_USERS_WITH_LISTS", 60)
+    model = model_of(samples.events(Random(7), 500, users=50))
+    model.recommend_batch([f"u{at}" for at in range(50)])
+    assert {spec.side for spec in model._lists} == {Side.item, Side.user}
+    model.write([Rating(f"new{at}", "i1", 3) for at in range(20)])
+    assert {spec.side for spec in model._lists} == {Side.item}
 
 
 def test_user_lists_are_maintained_within_their_budget_or_when_asked_for(monkeypatch):

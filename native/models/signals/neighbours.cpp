@@ -7,6 +7,8 @@
 
 namespace nearkin {
 
+constexpr std::size_t users_read = 1000;  // to find the neighbours of a user without a list
+
 static void put_best_first(std::vector<Entry>& entries, std::size_t count, std::span<const Index> ranks) {
   if (entries.size() <= count) return;
   std::nth_element(entries.begin(), entries.begin() + count, entries.end(), [&](Entry a, Entry b) {
@@ -99,15 +101,13 @@ UserNeighbours::UserNeighbours(std::shared_ptr<const Dataset> data, std::shared_
   check_fit(*data_, *lists_, users);
 }
 
-// As many of the liked ones as have few enough users together. Each is read whole, so no order of arrival matters.
+// As many of the liked ones as have `users_read` together. If even the rarest has more, the rarest few.
 std::vector<Entry> UserNeighbours::rarest_items(Index user) const {
-  constexpr std::size_t most_items = 32;
-  constexpr float most_users = 1000;
+  constexpr std::size_t most_items = 32, most_common_items = 4;
   const Profile& profile = data_->profiles(users)[user];
   std::vector<Entry> found;
   const auto add = [&](Index item) {
-    const float degree = data_->degree(items, item);
-    if (degree > 1 && degree <= most_users) found.push_back({item, degree});
+    if (const float degree = data_->degree(items, item); degree > 1) found.push_back({item, degree});
   };
   for (const auto [item, rating] : strongest(profile.ratings(), neighbour_limit)) {
     if (preference_.liking(rating) > 0) add(item);
@@ -121,16 +121,19 @@ std::vector<Entry> UserNeighbours::rarest_items(Index user) const {
   std::nth_element(found.begin(), found.begin() + sorted, found.end(), is_rarer);
   std::sort(found.begin(), found.begin() + sorted, is_rarer);
   std::size_t count = 0;
-  for (float read = 0; count < sorted && (read += found[count].value) <= most_users; ++count)
-    found[count].value = rarity(*data_, found[count].index);
-  found.resize(count);
+  for (float read = 0; count < sorted && (read += found[count].value) <= users_read;) ++count;
+  found.resize(count ? count : std::min(sorted, most_common_items));
+  for (auto& [item, weight] : found) weight = rarity(*data_, item);
   return found;
 }
 
 std::vector<Entry> UserNeighbours::neighbours(Index user) const {
   if (lists_) return scored_neighbours(*data_, *lists_, user, limit_);
   if (user == no_index) return {};
-  std::vector<Entry> found = users_sharing(*data_, preference_, user, rarest_items(user), SIZE_MAX, limit_);
+  const std::vector<Entry> seeds = rarest_items(user);
+  const bool are_common = !seeds.empty() && data_->degree(items, seeds.front().index) > users_read;
+  const std::size_t per_seed = are_common ? users_read / seeds.size() : users_read;
+  std::vector<Entry> found = users_sharing(*data_, preference_, user, seeds, per_seed, limit_);
   std::erase_if(found, [&](Entry other) { return data_->degree(users, other.index) > history_limit; });
   live_kernels().compare_users(*data_, similarity_, user, found);
   std::erase_if(found, [](Entry other) { return other.value <= 0; });

@@ -11,7 +11,7 @@ from nearkin.cpu import thread_count
 from nearkin.data import edits
 from nearkin.data.catalogue import Catalogue
 from nearkin.data.cleanups import due_cleanup
-from nearkin.data.dataset import Dataset
+from nearkin.data.dataset import Dataset, Side
 from nearkin.data.dropped import BEYOND_LIMITS
 from nearkin.data.edits import Edit
 from nearkin.data.events import Batch
@@ -19,6 +19,7 @@ from nearkin.data.vectors import checked_lengths
 from nearkin.errors import DeadlineError, InvalidInputError
 from nearkin.locks import ProcessLock
 from nearkin.models.lists import Lists, ListSpec
+from nearkin.models.live import has_user_lists
 from nearkin.models.snapshot import Snapshot
 from nearkin.models.training import Fits, TrainedModel, Trainer
 from nearkin.models.vector_index import VECTOR_INDEX
@@ -105,6 +106,9 @@ class Engine:
                 if count := data.dropped.at(written).updates_over_limits:
                     raise InvalidInputError(f"{count:,} of the updates would take {BEYOND_LIMITS}, so none is stored")
             self._snapshot = replace(snapshot, data=data, lists={}, fits=self._index_for(data))
+            if has_user_lists(snapshot.data) and not has_user_lists(data):
+                self._lists = {spec: each for spec, each in self._lists.copy().items() if spec.side == Side.item}
+                self._spent.clear()
             return data.position
 
     def _may_need_cleanup(self, data: Dataset) -> bool:

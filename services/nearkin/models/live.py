@@ -27,11 +27,19 @@ def live_signals(snapshot: Snapshot, most_items: int | None = None, most_users: 
     return signals | ({"content": QuickContent()} if has_content(snapshot.data) else {})
 
 
+def has_user_lists(data: Dataset) -> bool:
+    """Whether the data is within their budget."""
+    return data.native.size(Side.user) <= min(MOST_USERS_WITH_LISTS, affordable_rows(data))
+
+
+def affordable_rows(data: Dataset) -> int:
+    """How many users' lists the budget pays to compute."""
+    return MOST_USERS_TIMES_PAIRS // max(sum(data.sizes[:2]), 1)
+
+
 def maintained(settings: Settings, data: Dataset) -> list[ListSpec]:
     of_items, of_users = live_lists(settings, data.is_rated)
-    users, pairs = data.native.size(Side.user), sum(data.sizes[:2])
-    is_within_budget = users <= MOST_USERS_WITH_LISTS and users * pairs <= MOST_USERS_TIMES_PAIRS
-    own = [of_items, of_users] if is_within_budget else [of_items]
+    own = [of_items, of_users] if has_user_lists(data) else [of_items]
     return list(dict.fromkeys([*own, *_parsed(settings.maintain, settings.k)]))
 
 

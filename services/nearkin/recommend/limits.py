@@ -3,7 +3,7 @@
 from nearkin import limits
 from nearkin.data.dataset import Side
 from nearkin.errors import InvalidInputError, SetupError
-from nearkin.models.live import live_lists
+from nearkin.models.live import affordable_rows, live_lists
 from nearkin.models.snapshot import Snapshot
 from nearkin.query import checks, queries
 from nearkin.query.plan import Plan
@@ -41,10 +41,10 @@ def check_lists(plan: Plan, snapshot: Snapshot) -> None:
         if spec.similarity.min_overlap > 1:
             name += f" at min_overlap {spec.similarity.min_overlap}"
         raise SetupError(f"{name} is not maintained; {_ADVICE.format(spec.setting)}")
-    if plan.rows > limits.ROWS_ON_DEMAND:
-        # The blend's user lists are dropped when the data outgrows their budget, which must not break a caller.
-        for spec in set(plan.needs.rows) - {*snapshot.lists, *live_lists(snapshot.settings, snapshot.data.is_rated)}:
-            raise SetupError(
-                f"lists are computed on demand for at most {limits.ROWS_ON_DEMAND} users a call; "
-                + _ADVICE.format(spec.setting)
-            )
+    for spec in set(plan.needs.rows) - snapshot.lists.keys():
+        # The blend's user lists end when the data outgrows their budget, which should not break their callers.
+        is_of_blend = spec in live_lists(snapshot.settings, snapshot.data.is_rated)
+        most = max(limits.ROWS_ON_DEMAND, affordable_rows(snapshot.data) if is_of_blend else 0)
+        if plan.rows > most:
+            advice = _ADVICE.format(spec.setting)
+            raise SetupError(f"lists are computed on demand for at most {most:,} users a call; {advice}")

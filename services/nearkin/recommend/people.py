@@ -1,23 +1,23 @@
 """The progress of a user's erasure."""
 
-from nearkin.data.dataset import Dataset, Side
+from nearkin.data.dataset import Side
 from nearkin.data.erasures import NEVER
 from nearkin.errors import NotFoundError, quoted
-from nearkin.models.trainers import TRAINERS
+from nearkin.models.snapshot import Snapshot
 from nearkin.store.connection import Store
 from nearkin.store.erasures import ErasureProgress
 from nearkin.store.lease import Membership
-from nearkin.store.models import is_trained_before
 from nearkin.v1 import people_pb2 as pb
 
 
-def erasure(user: str, data: Dataset, origin: str, store: Store) -> pb.ErasureResponse:
+def erasure(user: str, snapshot: Snapshot, origin: str, store: Store) -> pb.ErasureResponse:
     """Asks Redis, so it blocks."""
+    data = snapshot.data
     if (cutoff := data.erasures.of(user).cutoff) == NEVER:
         raise NotFoundError(f"user {quoted(user)} has not been erased")
     progress = ErasureProgress.read(store, origin)
     position = data.erasures.last_named(cutoff)
-    old_models = (is_trained_before(store, trainer, data, origin, position) for trainer in TRAINERS.values())
+    old_models = (fit.position < position and fit.may_hold_erased(data) for fit in snapshot.fits.values())
     response = pb.ErasureResponse(
         is_done=progress.position >= position and not any(old_models),
         time_micros=cutoff,

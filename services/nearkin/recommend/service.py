@@ -152,8 +152,9 @@ class Recommend:
         user = checked_id("user_id", request.user_id)
         # A late retry that this process has yet to read would make "done" untrue.
         position = max(request.after, await asyncio.to_thread(self.snapshots.log_position))
-        data = (await self._snapshot_at(position, Needs(), context)).data
-        return (await asyncio.to_thread(erasure, user, data, self.snapshots.origin, self._store)).SerializeToString()
+        snapshot = await self._snapshot_at(position, Needs(), context)
+        progress = await asyncio.to_thread(erasure, user, snapshot, self.snapshots.origin, self._store)
+        return progress.SerializeToString()
 
     async def Export(self, request: people_pb2.ExportRequest, context: Context) -> AsyncIterator[bytes]:
         try:

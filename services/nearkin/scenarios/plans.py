@@ -90,12 +90,14 @@ def _plan_preview(query: queries.PreviewScenario, snapshot: Snapshot) -> Plan:
     scenario = StoredScenario(Scenario.of(query.scenario or pb.Scenario()).message())
     asked = {name: getattr(query, name) for name in ("user_id", "session", "count", "with_items", "explain")}
     plain = queries.Recommend(scenario=scenario.name, **asked)
-    plans = {}
+    stored, plans = snapshot.data.scenarios.get(scenario.name), {}
+    old_queries = [_with_variant(plain, stored, variant) for variant in stored.shares] if stored else []
+    old_pins = {item for each in old_queries for item, _ in each.selection.pins}
     for variant in scenario.shares:
         its_query = _with_variant(plain, scenario, variant)
         with naming_variant(variant):
-            # A query passes over an unknown pin, so a mistyped one would never be noticed.
-            snapshot.data.require(Side.item, [item for item, _ in its_query.selection.pins])
+            # A query passes over an unknown pin, so a mistyped one would never be noticed. An old one may have expired.
+            snapshot.data.require(Side.item, [item for item, _ in its_query.selection.pins if item not in old_pins])
             plans[variant] = PLANNERS[queries.Recommend](its_query, snapshot)
     (users_variant,) = variants_of([query.user_id], scenario, snapshot.data)
 

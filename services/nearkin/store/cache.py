@@ -75,9 +75,13 @@ class Cache:
 
     def drop(self, lease: Lease) -> None:
         """Free the lists, in Redis and here."""
+        self.forget()
+        self._blobs.drop_before(lease, None)
+
+    def forget(self) -> None:
+        """Free the lists here. If patches of them come later, `follow` asks for a full copy."""
         with self._changing:
             self.lists, self._head = Lists.empty(self.lists.spec), None
-            self._blobs.drop_before(lease, None)
 
     def _put(self, lease: Lease, lists: Lists, origin: str, head: Record | None, base: Lists | None = None) -> Record:
         """Write a patch from `base`, or else a full copy. A reader that has `head` skips the full copy."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from nearkin.data.dataset import Dataset, Side
+from nearkin.data.dataset import Side
 from nearkin.errors import DamagedDataError
 from nearkin.models.training import TrainedModel, Trainer
 from nearkin.store import codec
@@ -74,14 +74,6 @@ def register_models(store: Store, lease: Lease, trainers: Iterable[Trainer[Any]]
 def drop_other_models(store: Store, lease: Lease, trainers: Iterable[Trainer[Any]]) -> None:
     """Drop the models that other releases or other roles left behind."""
     drop_others(store, lease, "fits", {_stored_name(store, trainer) for trainer in trainers})
-
-
-def is_trained_before(store: Store, trainer: Trainer[Any], data: Dataset, origin: str, position: int) -> bool:
-    """Whether the current model is from before `position`, and from users' events that have since changed."""
-    records = [] if trainer.drift else BlobStore(store, f"fits:{_stored_name(store, trainer)}").records()
-    if not records or records[-1].origin != origin or (trained_at := records[-1].position) >= position:
-        return False
-    return bool((data.user_stamps > trained_at).any()) or data.renumberings[Side.user].position > trained_at
 
 
 def _stored_name(store: Store, trainer: Trainer[Any]) -> str:

@@ -115,13 +115,15 @@ class _Model:
             return
         except (StoppedError, NearkinError):
             raise
-        except Exception:  # The live lists and the other models matter more than this one.
+        except Exception as error:  # The live lists and the other models matter more than this one.
             _logger.exception("cannot train %s", trainer.name)
+            job.group.retry_causes[trainer.name] = f"its training failed: {error!r}"
             self._has_failed, self._next_training_at = True, time.monotonic() + MAX_PAUSE_SECONDS
             return
         finally:
             job.lease.report.progress[trainer.name] = 0
         self._cache.publish(job.lease, trained, state.cursor.origin)
+        job.group.retry_causes.pop(trainer.name, None)
         self._has_failed, self._trained_at = False, time.monotonic()
         seconds = self._trained_at - started
         self._next_training_at = self._trained_at + min(TRAINING.pause_after(seconds), _MAX_AGE_SECONDS)
