@@ -25,7 +25,7 @@ BLEND_SHRINKAGE = Settings().blend_shrinkage
 
 
 async def _stream(
-    cluster: Cluster, ratings: Iterator[nearkin.Rating], rate: int, watch_users: bool
+    cluster: Cluster, ratings: Iterator[nearkin.Rating | nearkin.Interaction], rate: int, watch_users: bool
 ) -> dict[str, list[float]]:
     """Latencies from when a write was due to its acknowledgement, and from there to each kind of list.
 
@@ -91,6 +91,18 @@ def user_lists(cluster: Cluster) -> Iterator[Figure]:
     for rate in 100, 2000:
         times = uvloop.run(_stream(cluster, ratings, rate, watch_users=True))
         yield _freshness("user", f"{rate:,} events/s on a shop", times["users"], 2)
+
+
+def typed_events(cluster: Cluster) -> Iterator[Figure]:
+    """Large as views, carts and purchases, whose strengths do not fit in bytes as stars do. The first fit is running."""
+    cluster.command("import", workloads.as_events("large"), "--no-wait")
+    cluster.client.recommend(1, method="item-cosine", after=cluster.client.status().log_position)
+    types = itertools.cycle(["view"] * 17 + ["cart", "cart", "purchase"])
+    ratings = load.ratings_by_popularity(workloads.load("large"), seed=1)
+    events = (nearkin.Interaction(each.user, each.item, type=next(types)) for each in ratings)
+    for rate, target in (100, 0.25), (2000, 1):
+        times = uvloop.run(_stream(cluster, events, rate, watch_users=False))
+        yield _freshness("item", f"{rate:,} typed events/s", times["items"], target)
 
 
 def streams(cluster: Cluster, matrix: sparse.csr_matrix) -> Iterator[Figure]:

@@ -103,5 +103,6 @@ def run() -> Iterator[Figure]:
         assert not any(finding.differing for finding in cluster.client.verify())
     with Cluster() as cluster:
         yield from load(cluster, "sparse")
-    with Cluster() as cluster:
-        yield from freshness.user_lists(cluster)
+    for benchmark in freshness.typed_events, freshness.user_lists:
+        with Cluster() as cluster:
+            yield from benchmark(cluster)

@@ -82,11 +82,11 @@ const Binding lists_binding([](py::module_& module) {
           },
           Release())
       .def(
-          "with_rows",
+          "of_rows",
           [](const Lists& lists, const Dataset& data, const Names& names, unsigned threads,
              const py::function& progress) {
             Workers workers = interruptible(threads, progress);
-            return lists.with_rows(data, find_all(data.ids(lists.side()), names), workers);
+            return lists.of_rows(data, find_all(data.ids(lists.side()), names), workers);
           },
           Release())
       .def("compacted",

@@ -7,11 +7,23 @@
 #include <utility>
 
 #include "common/buffer.hpp"
+#include "common/numbering.hpp"
 #include "data/renumbering.hpp"
 #include "kernels/kernels.hpp"
 #include "neighbours/item_updater.hpp"
+#include "neighbours/live_kernels.hpp"
 
 namespace nearkin {
+
+// Whether comparing these users with each that they meet takes less than preparing a search of all. In nanoseconds.
+static bool are_quicker_to_compare(const Dataset& data, std::span<const Index> rows) {
+  const double count = data.ids(users).size(), pairs = data.totals().ratings + data.totals().interactions;
+  double met = 0;
+  for (const Index user : rows) {
+    for (const Entry& entry : data.profiles(users)[user].all()) met += data.degree(items, entry.index);
+  }
+  return met * (100 + 4 * pairs / count) < 80 * count;
+}
 
 class Refresh {
  public:
@@ -177,18 +189,35 @@ void Lists::search_changed(const Dataset& data, Workers& workers, std::uint64_t 
   }
 }
 
-Lists Lists::with_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const {
-  std::vector<Index> missing;
-  for (const Index row : rows) {
-    if (row < data.ids(side_).size() && !(*this)[row].is_built()) missing.push_back(row);
+Lists Lists::of_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const {
+  std::vector<Index> distinct(rows.begin(), rows.end());
+  std::ranges::sort(distinct);
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  Lists lists(side_, similarity_, k_);
+  lists.position_ = data.position();
+  if (side_ == users && are_quicker_to_compare(data, distinct)) {
+    for (const Index user : distinct) lists.compare_user(data, user);
+  } else if (!distinct.empty()) {
+    Refresh(lists, data, workers).rebuild(distinct);
   }
-  std::sort(missing.begin(), missing.end());
-  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
-  Lists next = *this;
-  next.position_ = data.position();
-  next.handover_ = nullptr;
-  if (!missing.empty()) Refresh(next, data, workers).rebuild(missing);
-  return next;
+  return lists;
+}
+
+// Its entries hold whole scores, so these lists have no scales.
+void Lists::compare_user(const Dataset& data, Index user) {
+  std::vector<Entry> others;
+  Numbering met;
+  for (const Entry& own : data.profiles(users)[user].all()) {
+    for (const auto [other, value] : data.profiles(items)[own.index].all()) {
+      if (other != user && met.intern(other) == others.size()) others.push_back({other, 0});
+    }
+  }
+  live_kernels().compare_users(data, similarity_, user, others);
+  const Ids& ids = data.ids(users);
+  std::vector<Candidate> candidates;
+  for (const auto [other, score] : others) candidates.push_back({score, ids.ranks()[other], score});
+  lists_.grow(ids.size());
+  store_above(user, candidates, Floor{}, ids.sorted());
 }
 
 Lists Lists::compacted(std::span<const std::uint8_t> is_kept) const {

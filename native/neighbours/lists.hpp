@@ -47,8 +47,8 @@ class Lists {
 
   // Lists equal to a rebuild from `data`, computing only what has changed since these were made.
   Lists refreshed(const Dataset& data, Workers& workers) const;
-  // These lists plus those of `rows`, for answering on demand. Existing ones must come from the same `data`.
-  Lists with_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const;
+  // Lists of this kind with only `rows` built, for answering on demand. They cannot be refreshed.
+  Lists of_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const;
   // For a data set that was compacted to these rows. A list that loses an entry or its floor still gives neighbours,
   // but counts as not built, so the next refresh computes it again.
   Lists compacted(std::span<const std::uint8_t> is_kept) const;
@@ -80,6 +80,7 @@ class Lists {
   void store(Index row, std::span<const Candidate> candidates, Floor floor, std::span<const Index> sorted);
   // Stores the best of those that `floor` admits. False if fewer than k are left, and the next best lie below it.
   bool store_above(Index row, std::vector<Candidate>& candidates, Floor floor, std::span<const Index> sorted);
+  void compare_user(const Dataset& data, Index user);
   void search_changed(const Dataset& data, Workers& workers, std::uint64_t since);
   void apply(const Patch& patch, std::vector<double>& scales);
   bool is_scaled() const { return similarity_.measure == Measure::cosine; }

@@ -10,6 +10,7 @@ from nearkin import Interaction, Rating, Recommender
 from nearkin.data.dataset import Dataset, Side
 from nearkin.data.events import EARLIEST_TIME, Batch, Kind
 from nearkin.models import live
+from nearkin.models.lists import MEASURES, Lists, ListSpec, Similarity
 from nearkin.models.ranker_training import RANKER
 from nearkin.settings import Settings
 
@@ -46,6 +47,16 @@ def test_without_lists_the_answer_does_not_depend_on_the_order_of_arrival(monkey
         first.recommend_batch(users, 25, alpha=0), second.recommend_batch(users, 25, alpha=0), strict=True
     ):
         assert {each.id: each.score for each in one} == scores(other)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_one_user_among_many_has_the_same_list_alone_as_in_a_full_build(instruction_set, measure):
+    data = model_of(samples.events(Random(8), 9000, users=4000, items=1500, interactions=0.2))._snapshot.data
+    spec = ListSpec(Side.user, Similarity(measure, shrinkage=2), k=5)
+    whole = Lists.empty(spec).refreshed(data, threads=1)
+    for user in range(20, 400, 20):
+        alone = Lists.of_rows(spec, data, [f"u{user}"], threads=1)
+        assert whole.native.differences(alone.native, 1e-7) == []
 
 
 def test_a_user_whose_items_all_have_many_users_has_neighbours_too():

@@ -9,8 +9,8 @@
 #include <functional>
 
 #include "common/mask.hpp"
+#include "common/numbering.hpp"
 #include "data/ids.hpp"
-#include "models/content/numbering.hpp"
 
 namespace nearkin {
 

@@ -1,8 +1,8 @@
 // The users who share the most with a few items, found with bounded work.
 #pragma once
 
+#include "common/numbering.hpp"
 #include "data/history.hpp"
-#include "models/content/numbering.hpp"
 
 namespace nearkin {
 

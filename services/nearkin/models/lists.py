@@ -93,7 +93,7 @@ class Lists:
     @classmethod
     def of_rows(cls, spec: ListSpec, data: Dataset, ids: Sequence[str], threads: int) -> Self:
         """Lists with only the rows of `ids` built."""
-        return cls(spec, cls.empty(spec).native.with_rows(data.native, ids, threads, lambda share: None))
+        return cls(spec, cls.empty(spec).native.of_rows(data.native, ids, threads, lambda share: None))
 
     @property
     def position(self) -> int:
