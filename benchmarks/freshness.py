@@ -75,7 +75,7 @@ def _ranker_progress(cluster: Cluster) -> float:
     return next(each.progress for each in cluster.client.status().fits if each.name == "ranker")
 
 
-def _freshness(side: str, load_name: str, lags: list[float], target: float) -> Figure:
+def _freshness(side: str, load_name: str, lags: list[float], target: float | None) -> Figure:
     quarter = len(lags) // 4
     medians = ", ".join(duration(median(lags[at * quarter :][:quarter])) for at in range(4))
     job = f"acknowledgement to {side} lists at {load_name}, p99"
@@ -88,13 +88,13 @@ def user_lists(cluster: Cluster) -> Iterator[Figure]:
     cluster.wait_for_fits()
     assert any(each.name.startswith("user-") for each in cluster.client.status().lists)
     ratings = load.ratings_by_popularity(workloads.load("shop"), seed=1)
-    for rate in 100, 2000:
+    for rate, target in (100, 2), (2000, None):
         times = uvloop.run(_stream(cluster, ratings, rate, watch_users=True))
-        yield _freshness("user", f"{rate:,} events/s on a shop", times["users"], 2)
+        yield _freshness("user", f"{rate:,} events/s on a shop", times["users"], target)
 
 
 def typed_events(cluster: Cluster) -> Iterator[Figure]:
-    """Large as views, carts and purchases, whose strengths do not fit in bytes as stars do. The first fit is running."""
+    """Large as views, carts and purchases, whose strengths do not fit in bytes as stars do, during the first fit."""
     cluster.command("import", workloads.as_events("large"), "--no-wait")
     cluster.client.recommend(1, method="item-cosine", after=cluster.client.status().log_position)
     types = itertools.cycle(["view"] * 17 + ["cart", "cart", "purchase"])

@@ -18,7 +18,8 @@ kind=$1 build=$PWD/build/sanitize-$1
 shift
 if [ $# = 0 ]; then
   set -- tests/*/test_neighbours.py tests/*/test_live_lists.py tests/*/test_recommender.py tests/*/test_queries.py \
-    tests/*/test_selection.py tests/*/test_content.py tests/*/test_learned.py tests/*/test_rules.py tests/*/test_predictions*.py
+    tests/*/test_selection.py tests/*/test_content.py tests/*/test_learned.py tests/*/test_rules.py tests/*/test_predictions*.py \
+    tests/*/test_item_updater.py tests/*/test_many_users.py tests/*/test_events.py tests/*/test_people_apply.py
   [ "$kind" = thread ] || set -- "$@" tests/integration/slow/test_fuzz.py
 fi
 

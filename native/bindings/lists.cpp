@@ -95,6 +95,7 @@ const Binding lists_binding([](py::module_& module) {
              py::gil_scoped_release release;
              return lists.compacted(kept);
            })
+      .def("drop_cache", &Lists::drop_cache, Release())
       .def("patch_since", &patch_since)
       .def("patched", &patched)
       .def("differences", &Lists::differences, Release())

@@ -18,6 +18,7 @@ class ItemUpdater {
   // Brings those lists up to `data`, and then stands for that. False, with the lists untouched, if so much has changed
   // that a search is quicker. After that, or an exception, it is of no more use.
   bool update(Lists& lists, const Dataset& data, Workers& workers);
+  void drop_cache() { cache_ = {}; }
 
  private:
   friend class ItemUpdate;

@@ -174,6 +174,13 @@ Lists Lists::refreshed(const Dataset& data, Workers& workers) const {
   return next;
 }
 
+void Lists::drop_cache() const {
+  if (std::unique_ptr<ItemUpdater> updater = handover_ ? handover_->take() : nullptr) {
+    updater->drop_cache();
+    handover_->updater = updater.release();
+  }
+}
+
 void Lists::search_changed(const Dataset& data, Workers& workers, std::uint64_t since) {
   const auto& profiles = data.profiles(side_);
   std::vector<Index> changed;

@@ -47,6 +47,8 @@ class Lists {
 
   // Lists equal to a rebuild from `data`, computing only what has changed since these were made.
   Lists refreshed(const Dataset& data, Workers& workers) const;
+  // Frees what is kept only to make the next refresh quicker.
+  void drop_cache() const;
   // Lists of this kind with only `rows` built, for answering on demand. They cannot be refreshed.
   Lists of_rows(const Dataset& data, std::span<const Index> rows, Workers& workers) const;
   // For a data set that was compacted to these rows. A list that loses an entry or its floor still gives neighbours,

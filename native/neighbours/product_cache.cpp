@@ -6,6 +6,9 @@ namespace nearkin {
 namespace {
 
 constexpr double products_per_pair = 0.5;
+// A stream is heavy if two updates in a row miss many items. The cache is then larger, until a while after the last.
+constexpr std::size_t many_misses = 64, heavy_stream_factor = 5;
+constexpr std::chrono::seconds heavy_stream_grace{60};
 
 // A sum that is this much smaller than the term just added has too few correct digits left.
 constexpr double cancellation = 1e-4;
@@ -28,11 +31,19 @@ void ProductCache::fit(const Dataset& data) {
   const std::size_t size = data.ids(items).size(), width = size + size / 16 + 16;
   const double products = products_per_pair * (data.totals().ratings + data.totals().interactions);
   const std::size_t wanted = std::min(std::size_t(products / width), width);
-  if (size <= width_ && wanted <= 2 * capacity() && 2 * wanted >= capacity()) return;
+  const bool is_too_large = capacity() > usual_capacity_ && std::chrono::steady_clock::now() > shrinks_at_;
+  if (size <= width_ && wanted <= 2 * usual_capacity_ && 2 * wanted >= usual_capacity_ && !is_too_large) return;
   *this = {};
   width_ = width;
-  slots_.resize(wanted);
+  slots_.resize(usual_capacity_ = wanted);
   slot_of_.resize(width);
+}
+
+void ProductCache::note_misses(std::size_t count) {
+  const bool missed_many_before = std::exchange(missed_many_, count >= many_misses);
+  if (!missed_many_ || !missed_many_before) return;
+  slots_.resize(heavy_stream_factor * usual_capacity_);
+  shrinks_at_ = std::chrono::steady_clock::now() + heavy_stream_grace;
 }
 
 void ProductCache::note_use(Index item) {
@@ -41,12 +52,13 @@ void ProductCache::note_use(Index item) {
 }
 
 std::vector<double*> ProductCache::admit(std::span<const Index> items, std::span<const double> costs) {
-  if (products_.size() == 0) products_ = Buffer<double>(capacity() * width_);
+  // Pages take memory only once they are written.
+  if (products_.size() == 0) products_ = Buffer<double>(heavy_stream_factor * usual_capacity_ * width_);
   std::vector<double*> rows;
   for (std::size_t at = 0; at < items.size(); ++at) {
     const auto slot = std::ranges::min_element(slots_, {}, &Slot::priority);
     if (slot->item != no_index) slot_of_[slot->item] = 0;
-    evicted_ = slot->priority;
+    evicted_ = std::max(evicted_, slot->priority);
     *slot = {items[at], costs[at], 0, infinity};  // so that none of `items` evicts another
     slot_of_[items[at]] = 1 + (slot - slots_.begin());
     rows.push_back(find(items[at]));

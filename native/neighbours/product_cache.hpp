@@ -1,6 +1,7 @@
 // The dot products of the items that cost the most to compute, each with all other items.
 #pragma once
 
+#include <chrono>
 #include <unordered_map>
 
 #include "common/buffer.hpp"
@@ -20,8 +21,10 @@ inline Row row_of(const Dataset& data, Side side, Index row) {
 
 class ProductCache {
  public:
-  // Starts again, empty, if the data has outgrown it or has shrunk much.
+  // Starts again, empty, if the data has outgrown it or has shrunk much, or if a heavy stream has long ended.
   void fit(const Dataset& data);
+  // How many costly items of one update were not held. Under a heavy stream it takes more memory.
+  void note_misses(std::size_t count);
   std::size_t capacity() const { return slots_.size(); }
 
   // Null if the item is not held.
@@ -43,7 +46,9 @@ class ProductCache {
     double cost = 0, saved = 0, priority = 0;
   };
 
-  std::size_t width_ = 0;
+  std::size_t width_ = 0, usual_capacity_ = 0;
+  bool missed_many_ = false;  // in the last update
+  std::chrono::steady_clock::time_point shrinks_at_;
   std::vector<Slot> slots_;
   std::vector<Index> slot_of_;  // for each item, 1 + its slot, or 0
   Buffer<double> products_;

@@ -37,8 +37,21 @@ def test_updated_lists_equal_a_rebuild(instruction_set, shape, values):
         count = random.choice([1, 3, 20, 150])
         data = applied(data, batch(samples.events(random, count, **growing, **VALUES[values], removals=0.3)))
         lists = lists.refreshed(data, threads=2)
+        if step == 7:
+            lists.native.drop_cache()
         if step % 3 == 2:
             assert best(lists, data) == rebuilt(lists, data)
+
+
+@pytest.mark.parametrize("values", VALUES)
+def test_lists_equal_a_rebuild_under_a_stream_that_makes_the_cache_grow(values):
+    random, sizes = Random(values), {"users": 300, "items": 600, **VALUES[values]}
+    data = applied(Dataset(), batch(samples.events(random, 40_000, **sizes)))
+    lists = Lists.empty(ListSpec(Side.item, Similarity("cosine"), k=4)).refreshed(data, threads=2)
+    for _ in range(5):
+        data = applied(data, batch(samples.events(random, 250, **sizes, removals=0.2, seconds=10**6)))
+        lists = lists.refreshed(data, threads=2)
+    assert best(lists, data) == rebuilt(lists, data)
 
 
 def test_a_wild_rating_that_comes_and_goes_leaves_no_error_in_the_cached_products():

@@ -51,6 +51,7 @@ class _ListTask:
             self._computed = cache.lists
         cache.check_for_damage()
         if not job.group.wait_for(self._is_behind, IDLE_SECONDS):
+            self._computed.native.drop_cache()  # it pays only under a stream
             return 0
 
         state, position, started = job.newest(), self._computed.position, time.monotonic()
