@@ -54,8 +54,9 @@ template <class T>
 class Shared {
  public:
   Shared() = default;
+  // GCC 12 makes a memmove of std::copy, but a plain loop of std::ranges::copy from constant values.
   explicit Shared(std::span<const T> values)
-      : Shared(values.size(), [&](T* first) { return std::ranges::copy(values, first).out; }) {}
+      : Shared(values.size(), [&](T* first) { return std::copy(values.begin(), values.end(), first); }) {}
   // `fill` gets room for `capacity` values, and gives the end of those that it wrote.
   template <class Fill>
   Shared(std::size_t capacity, Fill fill) : Shared() {

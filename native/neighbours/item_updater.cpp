@@ -82,7 +82,7 @@ class ItemUpdate {
 
     lists_.lists_.grow(size_);
     lists_.scales_ = Shared<double>(size_, [&](double* scales) {
-      std::ranges::copy(old_lists_.scales(), scales);
+      std::copy(old_lists_.scales().begin(), old_lists_.scales().end(), scales);
       for (const Index item : changed) scales[item] = cosine_scale(data_.profiles(items)[item].of_all);
       return scales + size_;
     });

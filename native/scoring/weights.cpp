@@ -85,11 +85,16 @@ void ResultWeights::weigh(Index item) {
   popularity[item] = users * multipliers[item];
 }
 
-// Popularity is not negative, so its bits order it, and the greatest of integers vectorises.
+// Each lane has its own maximum, so that the loop vectorises and no step waits for the last.
 void ResultWeights::find_top() {
-  auto top = std::bit_cast<std::int32_t>(top_popularity);
-  for (const float each : popularity) top = std::max(top, std::bit_cast<std::int32_t>(each));
-  top_popularity = std::bit_cast<float>(top);
+  constexpr std::size_t lanes = 32;
+  std::array<float, lanes> tops{};
+  std::size_t at = 0;
+  for (; at + lanes <= popularity.size(); at += lanes) {
+    for (std::size_t lane = 0; lane < lanes; ++lane) tops[lane] = std::max(popularity[at + lane], tops[lane]);
+  }
+  for (; at < popularity.size(); ++at) tops[0] = std::max(popularity[at], tops[0]);
+  top_popularity = std::max(top_popularity, std::ranges::max(tops));
 }
 
 }  // namespace nearkin
