@@ -79,7 +79,8 @@ def _freshness(side: str, load_name: str, lags: list[float], target: float | Non
     quarter = len(lags) // 4
     medians = ", ".join(duration(median(lags[at * quarter :][:quarter])) for at in range(4))
     job = f"acknowledgement to {side} lists at {load_name}, p99"
-    return Figure(job, load.p99(lags), " s", f"median by quarter {medians}", at_most=target)
+    detail = f"median by quarter {medians}; p99 of the second half {duration(load.p99(lags[2 * quarter :]))}"
+    return Figure(job, load.p99(lags), " s", detail, at_most=target)
 
 
 def user_lists(cluster: Cluster) -> Iterator[Figure]:

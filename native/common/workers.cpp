@@ -7,7 +7,6 @@
 #endif
 
 #include <algorithm>
-#include <atomic>
 #include <future>
 #include <vector>
 
@@ -23,6 +22,7 @@ void Workers::run(std::size_t count, std::size_t step, const Body& body) const {
       for (std::size_t begin; (begin = next.fetch_add(step)) < count;) {
         body(worker, begin, std::min(count, begin + step));
         if (worker == 0) poll_if_due();
+        is_polling_.wait(true);
       }
     } catch (...) {
       next = count;
@@ -49,6 +49,15 @@ void Workers::poll_if_due() const {
   const auto now = std::chrono::steady_clock::now();
   if (now - polled_ < std::chrono::milliseconds(100)) return;
   polled_ = now;
+  struct Resume {
+    std::atomic<bool>& is_polling;
+    ~Resume() {
+      is_polling = false;
+      is_polling.notify_all();
+    }
+  };
+  const Resume at_exit{is_polling_};
+  is_polling_ = true;
   poll_(share_);
 }
 

@@ -1,6 +1,7 @@
 // The threads that a long job may use, and its way to report progress and be cancelled.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 
@@ -9,6 +10,7 @@ namespace nearkin {
 class Workers {
  public:
   // Gets the share done, on the calling thread, a few times a second. Throwing cancels the job.
+  // The other threads start no new range meanwhile, so sleeping pauses the whole job.
   using Poll = std::function<void(double)>;
   using Body = std::function<void(unsigned worker, std::size_t begin, std::size_t end)>;
 
@@ -28,6 +30,7 @@ class Workers {
   Poll poll_;
   double share_ = 0;
   mutable std::chrono::steady_clock::time_point polled_;
+  mutable std::atomic<bool> is_polling_ = false;
 };
 
 // Lowers the priority of this thread, and of those it starts, so that any thread that wakes gets the core at once.

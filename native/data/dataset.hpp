@@ -91,8 +91,9 @@ class Dataset {
   // A row's number of pairs. The first call of `degrees` on a version copies them all.
   float degree(Side side, Index row) const { return degrees_[side][row]; }
   std::span<const float> degrees(Side side) const {
-    return flat_degrees_[side].get([&] { return degrees_[side].flat(); });
+    return flat_degrees_[side].get([&] { return copy_of_degrees(side); });
   }
+  std::vector<float> copy_of_degrees(Side side) const { return degrees_[side].flat(); }
   const Totals& totals() const { return totals_; }
   const EventTypes& types() const { return types_; }
 

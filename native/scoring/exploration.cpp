@@ -16,7 +16,7 @@ int tier_of(Entry item) { return std::bit_width(std::uint64_t(item.value)); }
 
 // Each item's users and impressions. Impressions are stored by user, so in large data only some users are read.
 std::vector<float> exposures(const Dataset& data) {
-  std::vector<float> counts(data.degrees(items).begin(), data.degrees(items).end());
+  std::vector<float> counts = data.copy_of_degrees(items);
   if (data.totals().events(Role::impression) == 0) return counts;
   const auto& by_role = data.totals().events_by_role;
   const Index stride = 1 + std::reduce(by_role.begin(), by_role.end(), data.totals().ratings) / most_events_read;

@@ -29,7 +29,7 @@ float discount(const Profile& profile, Preference preference, double mean) {
 }  // namespace
 
 ResultWeights::ResultWeights(const Dataset& data, Side side, const ItemRecords& records)
-    : popularity(data.degrees(side).begin(), data.degrees(side).end()) {
+    : popularity(data.copy_of_degrees(side)) {
   if (side == items) {
     records.listed().for_each(
         [&](Index item) { popularity.at(item) = std::max(popularity.at(item), least_popularity); });
@@ -85,16 +85,18 @@ void ResultWeights::weigh(Index item) {
   popularity[item] = users * multipliers[item];
 }
 
-// Each lane has its own maximum, so that the loop vectorises and no step waits for the last.
+// Popularity is not negative, so its bits order it, and the greatest of integers vectorises. With several lanes, no
+// step waits for the one before it.
 void ResultWeights::find_top() {
   constexpr std::size_t lanes = 32;
-  std::array<float, lanes> tops{};
+  const auto bits = [this](std::size_t at) { return std::bit_cast<std::int32_t>(popularity[at]); };
+  std::array<std::int32_t, lanes> tops{};
   std::size_t at = 0;
   for (; at + lanes <= popularity.size(); at += lanes) {
-    for (std::size_t lane = 0; lane < lanes; ++lane) tops[lane] = std::max(popularity[at + lane], tops[lane]);
+    for (std::size_t lane = 0; lane < lanes; ++lane) tops[lane] = std::max(tops[lane], bits(at + lane));
   }
-  for (; at < popularity.size(); ++at) tops[0] = std::max(popularity[at], tops[0]);
-  top_popularity = std::max(top_popularity, std::ranges::max(tops));
+  for (; at < popularity.size(); ++at) tops[0] = std::max(tops[0], bits(at));
+  top_popularity = std::max(top_popularity, std::bit_cast<float>(std::ranges::max(tops)));
 }
 
 }  // namespace nearkin
