@@ -45,10 +45,7 @@ void Workers::report(unsigned worker, double share) {
 }
 
 void Workers::poll_if_due() const {
-  if (!poll_) return;
-  const auto now = std::chrono::steady_clock::now();
-  if (now - polled_ < std::chrono::milliseconds(100)) return;
-  polled_ = now;
+  if (!poll_ || std::chrono::steady_clock::now() - polled_ < std::chrono::milliseconds(100)) return;
   struct Resume {
     std::atomic<bool>& is_polling;
     ~Resume() {
@@ -59,6 +56,7 @@ void Workers::poll_if_due() const {
   const Resume at_exit{is_polling_};
   is_polling_ = true;
   poll_(share_);
+  polled_ = std::chrono::steady_clock::now();  // after any pause, so that work is done between two
 }
 
 void run_in_background([[maybe_unused]] int niceness) {

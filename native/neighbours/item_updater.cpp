@@ -117,7 +117,7 @@ class ItemUpdate {
         light_cost += 1000 + cost;
       }
     }
-    if (!changes_.empty()) cache_.note_misses(heavy.size());
+    if (!changes_.empty()) cache_.note_update(held.size(), heavy.size());
     renew_held(held);
     admit(heavy);
     for_each(light.size(), light_cost, [&](Scratch& scratch, std::size_t at) { renew_light(scratch, light[at]); });

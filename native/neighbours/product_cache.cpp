@@ -6,8 +6,9 @@ namespace nearkin {
 namespace {
 
 constexpr double products_per_pair = 0.5;
-// A stream is heavy if two updates in a row miss many items. The cache is then larger, until a while after the last.
-constexpr std::size_t many_misses = 64, heavy_stream_factor = 5;
+// A stream is heavy if two updates in a row miss many items. The cache is then larger, until no update has asked for
+// that many for a while.
+constexpr std::size_t many_items = 64, heavy_stream_factor = 5;
 constexpr std::chrono::seconds heavy_stream_grace{60};
 
 // A sum that is this much smaller than the term just added has too few correct digits left.
@@ -39,11 +40,10 @@ void ProductCache::fit(const Dataset& data) {
   slot_of_.resize(width);
 }
 
-void ProductCache::note_misses(std::size_t count) {
-  const bool missed_many_before = std::exchange(missed_many_, count >= many_misses);
-  if (!missed_many_ || !missed_many_before) return;
-  slots_.resize(heavy_stream_factor * usual_capacity_);
-  shrinks_at_ = std::chrono::steady_clock::now() + heavy_stream_grace;
+void ProductCache::note_update(std::size_t hits, std::size_t misses) {
+  const bool missed_many_before = std::exchange(missed_many_, misses >= many_items);
+  if (missed_many_ && missed_many_before) slots_.resize(heavy_stream_factor * usual_capacity_);
+  if (hits + misses >= many_items) shrinks_at_ = std::chrono::steady_clock::now() + heavy_stream_grace;
 }
 
 void ProductCache::note_use(Index item) {

@@ -23,8 +23,8 @@ class ProductCache {
  public:
   // Starts again, empty, if the data has outgrown it or has shrunk much, or if a heavy stream has long ended.
   void fit(const Dataset& data);
-  // How many costly items of one update were not held. Under a heavy stream it takes more memory.
-  void note_misses(std::size_t count);
+  // How many costly items of one update were held, and how many were not. Under a heavy stream it takes more memory.
+  void note_update(std::size_t hits, std::size_t misses);
   std::size_t capacity() const { return slots_.size(); }
 
   // Null if the item is not held.

@@ -38,7 +38,7 @@ def test_without_lists_a_user_with_few_others_to_compare_has_the_exact_neighbour
     assert "user-" not in model.recommend("u10", alpha=0).model_version
 
 
-def test_without_lists_the_answer_does_not_depend_on_the_order_of_arrival(monkeypatch):
+def test_without_lists_the_order_of_arrival_does_not_matter_for_items_of_few_users(monkeypatch):
     monkeypatch.setattr(live, "MOST_USERS_WITH_LISTS", 0)
     random = Random(2)
     events, users = samples.events(random, 6000, users=3000, items=25, values=[4, 5]), [f"u{at}" for at in range(200)]
@@ -68,13 +68,14 @@ def test_a_user_whose_items_all_have_many_users_has_neighbours_too():
         assert [(int(each.id) % 4, each.source) for each in found] == [(user % 4, "user-cosine")] * 3
 
 
-def test_user_lists_that_the_data_has_outgrown_are_dropped(monkeypatch):
+@pytest.mark.parametrize(("maintain", "sides"), [("", {Side.item}), ("user-pearson:100", {Side.item, Side.user})])
+def test_user_lists_that_the_data_has_outgrown_are_dropped_unless_asked_for(monkeypatch, maintain, sides):
     monkeypatch.setattr(live, "MOST_USERS_WITH_LISTS", 60)
-    model = model_of(samples.events(Random(7), 500, users=50))
+    model = model_of(samples.events(Random(7), 500, users=50), maintain=maintain)
     model.recommend_batch([f"u{at}" for at in range(50)])
     assert {spec.side for spec in model._lists} == {Side.item, Side.user}
     model.write([Rating(f"new{at}", "i1", 3) for at in range(20)])
-    assert {spec.side for spec in model._lists} == {Side.item}
+    assert {spec.side for spec in model._lists} == sides
 
 
 def test_user_lists_are_maintained_within_their_budget_or_when_asked_for(monkeypatch):

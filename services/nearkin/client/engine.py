@@ -19,7 +19,7 @@ from nearkin.data.vectors import checked_lengths
 from nearkin.errors import DeadlineError, InvalidInputError
 from nearkin.locks import ProcessLock
 from nearkin.models.lists import Lists, ListSpec
-from nearkin.models.live import has_user_lists
+from nearkin.models.live import is_within_user_list_budget, maintained
 from nearkin.models.snapshot import Snapshot
 from nearkin.models.training import Fits, TrainedModel, Trainer
 from nearkin.models.vector_index import VECTOR_INDEX
@@ -106,10 +106,14 @@ class Engine:
                 if count := data.dropped.at(written).updates_over_limits:
                     raise InvalidInputError(f"{count:,} of the updates would take {BEYOND_LIMITS}, so none is stored")
             self._snapshot = replace(snapshot, data=data, lists={}, fits=self._index_for(data))
-            if has_user_lists(snapshot.data) and not has_user_lists(data):
-                self._lists = {spec: each for spec, each in self._lists.copy().items() if spec.side == Side.item}
-                self._spent.clear()
+            if is_within_user_list_budget(snapshot.data) and not is_within_user_list_budget(data):
+                self._drop_outgrown_lists(data)
             return data.position
+
+    def _drop_outgrown_lists(self, data: Dataset) -> None:
+        kept, lists = maintained(self._settings, data), self._lists.copy()
+        self._lists = {spec: each for spec, each in lists.items() if spec.side == Side.item or spec in kept}
+        self._spent.clear()
 
     def _may_need_cleanup(self, data: Dataset) -> bool:
         is_time = time.monotonic() > self._checked_at + _CLEANUP_CHECK_SECONDS

@@ -27,8 +27,7 @@ def live_signals(snapshot: Snapshot, most_items: int | None = None, most_users: 
     return signals | ({"content": QuickContent()} if has_content(snapshot.data) else {})
 
 
-def has_user_lists(data: Dataset) -> bool:
-    """Whether the data is within their budget."""
+def is_within_user_list_budget(data: Dataset) -> bool:
     return data.native.size(Side.user) <= min(MOST_USERS_WITH_LISTS, affordable_rows(data))
 
 
@@ -39,7 +38,7 @@ def affordable_rows(data: Dataset) -> int:
 
 def maintained(settings: Settings, data: Dataset) -> list[ListSpec]:
     of_items, of_users = live_lists(settings, data.is_rated)
-    own = [of_items, of_users] if has_user_lists(data) else [of_items]
+    own = [of_items, of_users] if is_within_user_list_budget(data) else [of_items]
     return list(dict.fromkeys([*own, *_parsed(settings.maintain, settings.k)]))
 
 

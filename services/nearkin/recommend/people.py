@@ -1,12 +1,17 @@
 """The progress of a user's erasure."""
 
+from typing import Any
+
 from nearkin.data.dataset import Side
 from nearkin.data.erasures import NEVER
 from nearkin.errors import NotFoundError, quoted
 from nearkin.models.snapshot import Snapshot
+from nearkin.models.trainers import TRAINERS
+from nearkin.models.training import Trainer
 from nearkin.store.connection import Store
 from nearkin.store.erasures import ErasureProgress
 from nearkin.store.lease import Membership
+from nearkin.store.models import is_stored_from_before
 from nearkin.v1 import people_pb2 as pb
 
 
@@ -17,9 +22,15 @@ def erasure(user: str, snapshot: Snapshot, origin: str, store: Store) -> pb.Eras
         raise NotFoundError(f"user {quoted(user)} has not been erased")
     progress = ErasureProgress.read(store, origin)
     position = data.erasures.last_named(cutoff)
-    old_models = (fit.position < position and fit.may_hold_erased(data) for fit in snapshot.fits.values())
+
+    def has_old_model(trainer: Trainer[Any]) -> bool:
+        if fit := snapshot.fits.get(trainer):
+            return fit.position < position and fit.may_hold_erased(data)
+        # After a clean-up of items, Redis still holds a model that this process no longer uses.
+        return not trainer.drift and is_stored_from_before(store, trainer, origin, position)
+
     response = pb.ErasureResponse(
-        is_done=progress.position >= position and not any(old_models),
+        is_done=progress.position >= position and not any(map(has_old_model, TRAINERS.values())),
         time_micros=cutoff,
         has_returned=data.native.degree(Side.user, user) > 0,
     )

@@ -46,7 +46,7 @@ _CACHE_WAIT_SECONDS = 4  # for one blocking read; the socket's timeout is longer
 class SnapshotKeeper:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._threads = store, settings, thread_count(settings.threads or None)
-        self._served_at = dict.fromkeys(ever_maintained(settings), time.monotonic())  # of each kind of list
+        self._used_at = dict.fromkeys(ever_maintained(settings), time.monotonic())  # of each kind of list
         self._log, self._log_guard = Log(store), LogGuard(store)
         self._name = process_name("recommend", settings.recommend_address)
         self._freshness: Freshness
@@ -150,7 +150,7 @@ class SnapshotKeeper:
             group.join()
 
     def _load(self) -> None:
-        list_caches = {spec: Cache(self._store, spec) for spec in self._served_at}
+        list_caches = {spec: Cache(self._store, spec) for spec in self._used_at}
         model_caches = [ModelCache(self._store, trainer) for trainer in TRAINERS.values()]
         state = Checkpoints(self._store).load(self._threads)
 
@@ -203,11 +203,12 @@ class SnapshotKeeper:
         return self._state
 
     def _follow_lists(self, group: ThreadGroup, cache: Cache) -> None:
-        if cache.follow(partial(self._state_at, group), _CACHE_WAIT_SECONDS):
+        spec, is_updated = cache.lists.spec, cache.follow(partial(self._state_at, group), _CACHE_WAIT_SECONDS)
+        if is_updated:
             self._swap_snapshot(group)
-        if (spec := cache.lists.spec) in self.snapshot.lists:
-            self._served_at[spec] = time.monotonic()
-        elif time.monotonic() > self._served_at[spec] + UNUSED_SECONDS:
+        if is_updated or spec in self.snapshot.lists:
+            self._used_at[spec] = time.monotonic()
+        elif time.monotonic() > self._used_at[spec] + UNUSED_SECONDS:
             # By now the worker has dropped them too. Kept, they would be served if the data needed their kind again.
             cache.forget()
             self._renumbered.pop(spec, None)

@@ -67,6 +67,11 @@ class ModelCache:
         self.trained = replace(trained, arrays={}, model=model)
 
 
+def is_stored_from_before(store: Store, trainer: Trainer[Any], origin: str, position: int) -> bool:
+    records = BlobStore(store, f"fits:{_stored_name(store, trainer)}").records()
+    return bool(records) and records[-1].origin == origin and records[-1].position < position
+
+
 def register_models(store: Store, lease: Lease, trainers: Iterable[Trainer[Any]]) -> None:
     register(store, lease, "fits", [*_UNREGISTERED, *(_stored_name(store, trainer) for trainer in trainers)])
 
