@@ -197,6 +197,27 @@ def test_an_erasure_has_the_models_fitted_again_after_the_usual_rest(job, monkey
     assert fitted_at() == 3
 
 
+def test_a_model_that_is_due_is_fitted_without_a_rest_once_the_writes_have_ended(job, monkeypatch):
+    monkeypatch.setattr(training, "TRAINERS", {"ranker": TRAINERS["ranker"]})
+    monkeypatch.setattr(training, "CHECK_SECONDS", 0)
+    monkeypatch.setattr(training, "_QUIET_SECONDS", 1000)
+    job.write([Interaction(f"u{at}", f"i{at % 9}", 1, ago(1)) for at in range(100)])
+    task = training.TrainingTask(job.context("fits"))
+    task.step()
+    (model,) = task._models
+    model._next_training_at = math.inf
+
+    def fitted_after_quiet(seconds):
+        task._written_at -= seconds
+        task.step()
+        return model.trained.position
+
+    job.write([Interaction("u1", "i5", 1, ago(1))])
+    assert [fitted_after_quiet(0), fitted_after_quiet(1000)] == [1, 1]  # it is not due
+    job.write([Interaction(f"new{at}", "i1", 1, ago(1)) for at in range(20)])
+    assert [fitted_after_quiet(0), fitted_after_quiet(1000)] == [1, 3]
+
+
 def test_the_user_lists_of_the_measure_not_in_use_leave_redis_and_can_return(job, monkeypatch):
     monkeypatch.setattr(lists, "UNUSED_SECONDS", 0)
     monkeypatch.setattr(lists, "IDLE_SECONDS", 0)

@@ -13,7 +13,7 @@ BACKOFF_SECONDS = 5  # between attempts on a full Redis, and between costly chec
 MAX_PAUSE_SECONDS = 60
 UNUSED_SECONDS = 600  # an unused list or model stays in Redis for this long, for the older processes of an upgrade
 
-_SLOW_UPDATE_SECONDS = 0.4  # an update of item lists that takes longer pauses the lower classes
+_SLOW_UPDATE_SECONDS = 0.2  # an update of item lists that takes longer pauses the lower classes
 _MAX_YIELD_SECONDS = 1.5  # at each report of progress, so that no task starves
 
 

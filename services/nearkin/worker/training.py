@@ -31,6 +31,7 @@ _TRAINING_SECONDS = Histogram(
     buckets=(0.1, 1, 3, 10, 30, 100, 300, 1000),
 )
 _MAX_AGE_SECONDS = 3600  # an older model is trained again after any change
+_QUIET_SECONDS = 5  # with no write for this long, an import has ended, and a model that is due needs no rest
 
 
 class _OutgrownError(Exception):
@@ -42,6 +43,7 @@ class TrainingTask:
         self._job = job
         self._models: list[_Model] = []
         self._drop_others_at = time.monotonic() + UNUSED_SECONDS
+        self._position, self._written_at = 0, time.monotonic()  # of the last write that it has seen
 
     def step(self) -> None:
         if not self._models:  # They are read here, where a failure of Redis is retried.
@@ -50,12 +52,18 @@ class TrainingTask:
             self._models = [_Model(self._job, cache) for cache in caches]
         position = self._job.newest().data.position
         for model in self._models:
-            if model.is_due():
+            if model.is_due(self._is_log_quiet()):
                 model.train({each.trained.trainer: each.trained for each in self._models if each.trained})
         if time.monotonic() >= self._drop_others_at:
             drop_other_models(self._job.store, self._job.lease, TRAINERS.values())
             self._drop_others_at = math.inf
         self._job.group.wait_for(lambda: self._job.newest().data.position > position, CHECK_SECONDS)
+
+    def _is_log_quiet(self) -> bool:
+        position, now = self._job.newest().data.position, time.monotonic()
+        if position != self._position:
+            self._position, self._written_at = position, now
+        return now - self._written_at >= _QUIET_SECONDS
 
 
 class _Model:
@@ -70,7 +78,7 @@ class _Model:
     def trained(self) -> TrainedModel[Any] | None:
         return self._cache.trained
 
-    def is_due(self) -> bool:
+    def is_due(self, is_log_quiet: bool) -> bool:
         data, trained, now = self._job.newest().data, self._cache.trained, time.monotonic()
         if not data.position or (self._has_failed and now < self._next_training_at):
             return False
@@ -83,7 +91,7 @@ class _Model:
             trained.position < data.erasures.latest.named_at and now > self._trained_at + MAX_PAUSE_SECONDS
         )
         if now < self._next_training_at and not is_erasure_waiting:
-            return False
+            return is_log_quiet and trained.is_due(data)
         return is_old or trained.is_due(data) or trained.may_hold_erased(data) or self._is_damaged()
 
     def _is_damaged(self) -> bool:
