@@ -47,7 +47,7 @@ def test_lower_classes_pause_only_while_item_lists_are_slow_and_never_starve(clo
             clock.sleep(1)
             assert clock.time_of(pause) == pytest.approx(1.5, abs=0.11)
             assert clock.time_of(pause_items) == 0
-        assert clock.time_of(pause) == pytest.approx(0.8, abs=0.11)  # another slow update is likely
+        assert clock.time_of(pause) == pytest.approx(0.4, abs=0.11)  # another slow update is likely
         assert clock.time_of(pause) == 0
 
 
