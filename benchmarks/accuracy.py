@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import scipy.linalg
@@ -18,6 +19,7 @@ import nearkin
 from benchmarks import cases, library, workloads
 from benchmarks.cases import Case
 from benchmarks.measure import THREADS, Figure, duration
+from nearkin.models import live
 
 Grid = Mapping[str, Sequence[Any]]  # for each setting, the values to choose from
 
@@ -118,10 +120,19 @@ def beside_implicit(case: Case, ndcg: float) -> Iterator[Figure]:
     )
 
 
+def past_the_budget(case: Case, ndcg: float) -> Figure:
+    """These sets are small enough for user lists, so the budget is set to none."""
+    with patch.object(live, "MOST_USERS_WITH_LISTS", 0):
+        approximate = case.judge(ours(case)).ndcg
+    job = f"nDCG@10 with user neighbours found at query time, over that with lists, {case.name}"
+    return Figure(job, approximate / ndcg, "x", f"{approximate:.4f} against {ndcg:.4f}", at_least=0.99)
+
+
 def random_splits() -> Iterator[Figure]:
     for case in (cases.at_random(cases.whole(name).without_times()) for name in cases.RANDOMLY_SPLIT):
         ndcg = case.judge(ours(case)).ndcg
         yield from beside_implicit(case, ndcg)
+        yield past_the_budget(case, ndcg)
         with threadpool_limits(THREADS):
             ease, choice = tuned(case, ease_lists, EASE_GRID)
         detail = f"{ndcg:.3f} against {ease:.3f} ({choice})"
