@@ -31,7 +31,8 @@ cmake --build "$build" --parallel "${JOBS:-$(nproc)}"
 rm -rf "$build/nearkin"
 cp -R services/nearkin "$build"
 cp "$build"/core.*.so "$build/nearkin/_native"
-printf 'race:%s\n' libarrow cygrpc >"$build/suppressions" # not instrumented, so their locks go unseen
+# These are not instrumented, so their locks go unseen. The last is glibc freeing an ended thread's local storage.
+printf 'race:%s\n' libarrow cygrpc _dl_deallocate_tls >"$build/suppressions"
 
 # Python itself is not instrumented, so the runtimes must be loaded first, and its own leaks are not ours.
 # Without `site`, an installed Nearkin cannot take the place of this copy. ThreadSanitizer needs fixed addresses.
