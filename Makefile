@@ -57,9 +57,9 @@ format: .venv/tools
 protos: .venv/tools
 	$(call PROTOC,services)
 
-# `make bench ONLY="neighbours library"` runs some of them.
+# `make bench ONLY="neighbours library"` runs some of them. Redis may be in .venv.
 bench: install build/peers/installed
-	build/peers/bin/python -m benchmarks $(ONLY)
+	PATH="$$PATH:$(BIN)" build/peers/bin/python -m benchmarks $(ONLY)
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Nearkin needs Python 3.11+; try make PYTHON=python3.11")'
