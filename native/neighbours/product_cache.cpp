@@ -6,9 +6,9 @@ namespace nearkin {
 namespace {
 
 constexpr double products_per_pair = 0.5;
-// A stream is heavy if two updates in a row miss many items. The cache is then larger, until no update has asked for
-// that many for a while.
-constexpr std::size_t many_items = 64, heavy_stream_factor = 5;
+// A full cache grows when an update misses many items, and stays larger until no update has asked for that many for a
+// while. It grows in steps, since the system takes longer to supply new memory than the kernels take to fill it.
+constexpr std::size_t many_items = 64, heavy_stream_factor = 5, growth_steps = 24;
 constexpr std::chrono::seconds heavy_stream_grace{60};
 
 // A sum that is this much smaller than the term just added has too few correct digits left.
@@ -41,8 +41,10 @@ void ProductCache::fit(const Dataset& data) {
 }
 
 void ProductCache::note_update(std::size_t hits, std::size_t misses) {
-  const bool missed_many_before = std::exchange(missed_many_, misses >= many_items);
-  if (missed_many_ && missed_many_before) slots_.resize(heavy_stream_factor * usual_capacity_);
+  const std::size_t largest = heavy_stream_factor * usual_capacity_;
+  const std::size_t step = 1 + (largest - usual_capacity_) / growth_steps;
+  const bool is_full = !slots_.empty() && slots_.back().item != no_index;  // slots are taken in order
+  if (is_full && misses >= many_items) slots_.resize(std::min(capacity() + step, largest));
   if (hits + misses >= many_items) shrinks_at_ = std::chrono::steady_clock::now() + heavy_stream_grace;
 }
 

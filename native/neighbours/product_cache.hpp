@@ -47,7 +47,6 @@ class ProductCache {
   };
 
   std::size_t width_ = 0, usual_capacity_ = 0;
-  bool missed_many_ = false;  // in the last update
   std::chrono::steady_clock::time_point shrinks_at_;
   std::vector<Slot> slots_;
   std::vector<Index> slot_of_;  // for each item, 1 + its slot, or 0

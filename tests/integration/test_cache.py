@@ -33,10 +33,21 @@ def test_a_new_worker_goes_on_from_the_cache_with_a_patch(writer):
     assert writer.is_copied_by(successor)
     writer.cache = successor
     writer.publish(1)
-    assert [
-        b'"is_whole":true' in fields[b"record"]
-        for _, fields in writer.redis.xrange(writer.store.key(f"lists:{SPEC.name}"))
-    ] == [True, False]
+    assert writer.full_copies() == [True, False]
+    assert writer.is_copied_by(Cache(writer.store, SPEC))
+
+
+def test_a_worker_that_is_behind_puts_off_a_full_copy_but_not_for_ever(writer, monkeypatch):
+    monkeypatch.setattr(cache_module, "_LEAST_BYTES_REPLAYED", 40_000)  # the third patch passes it
+
+    def patches_until_a_full_copy(is_behind):
+        for count in range(1, 20):
+            writer.publish(1, is_behind)
+            if writer.full_copies()[-1]:
+                return count
+
+    writer.publish(600)
+    assert [patches_until_a_full_copy(is_behind) for is_behind in (False, True, False)] == [3, 10, 3]
     assert writer.is_copied_by(Cache(writer.store, SPEC))
 
 

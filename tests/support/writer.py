@@ -47,9 +47,15 @@ class Writer:
         self.append()
         return self.checkpoints.write(self.lease, self.state)
 
-    def publish(self, count=5):
+    def publish(self, count=5, is_behind=False):
         self.append(count)
-        self.cache.publish(self.lease, self.cache.lists.refreshed(self.state.data, 1), self.state.cursor.origin)
+        lists = self.cache.lists.refreshed(self.state.data, 1)
+        self.cache.publish(self.lease, lists, self.state.cursor.origin, is_behind)
+
+    def full_copies(self):
+        """For each record in the cache, whether it is one."""
+        records = self.redis.xrange(self.store.key(f"lists:{SPEC.name}"))
+        return [b'"is_whole":true' in fields[b"record"] for _, fields in records]
 
     def chunk_keys(self):
         return set(self.redis.scan_iter(self.store.chunk_key("*", "*")))

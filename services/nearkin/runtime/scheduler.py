@@ -61,7 +61,7 @@ class Scheduler:
             share = priority.share_during_writes if position > previous else 1
             sleep(min(time.monotonic() - resumed, CHECK_SECONDS) * (1 / share - 1))
             deadline = time.monotonic() + _MAX_YIELD_SECONDS
-            while priority.pauses_for_item_lists and self._are_item_lists_slow() and time.monotonic() < deadline:
+            while priority.pauses_for_item_lists and self.are_item_lists_slow() and time.monotonic() < deadline:
                 sleep(POLL_SECONDS)
             resumed = time.monotonic()
 
@@ -73,7 +73,7 @@ class Scheduler:
             if self._item_updates.pop(pause, None) is not None and time.monotonic() - started > _SLOW_UPDATE_SECONDS:
                 self._slow_until = time.monotonic() + 2 * _SLOW_UPDATE_SECONDS
 
-    def _are_item_lists_slow(self) -> bool:
+    def are_item_lists_slow(self) -> bool:
         now = time.monotonic()
         oldest_start = min(self._item_updates.copy().values(), default=now)
         return now < self._slow_until or now - oldest_start > _SLOW_UPDATE_SECONDS

@@ -19,6 +19,7 @@ _logger = logging.getLogger(__name__)
 # A new full copy is due when replaying the patches would cost about as much as loading it.
 _BYTES_PER_PATCH = 16_000
 _LEAST_BYTES_REPLAYED = 1_000_000
+_BACKLOG_FACTOR = 4  # a worker that is behind lets this many times as much pile up
 # Records outlive a newer full copy by this long, so that a reader who is a little behind need not start over.
 _GRACE_MILLISECONDS = 5_000
 _PARTS_AT_ONCE = 16
@@ -41,8 +42,8 @@ class Cache:
     def is_published(self) -> bool:
         return self._head is not None
 
-    def publish(self, lease: Lease, lists: Lists, origin: str) -> int:
-        """Make `lists` the cached version, and return the bytes written."""
+    def publish(self, lease: Lease, lists: Lists, origin: str, is_behind: bool = False) -> int:
+        """Make `lists` the cached version, and return the bytes written. `is_behind` puts off a full copy."""
         with self._changing:
             # If this fails, Redis may or may not hold the patch, and only a full copy is sure to be right.
             head, self._head = self._head, None
@@ -53,7 +54,8 @@ class Cache:
             can_patch = head and 2 * self.lists.size >= lists.size
             head = self._put(lease, lists, origin, head, self.lists) if can_patch else None
             written = head.bytes if head else 0
-            if head is None or self._patch_bytes > max(self._full_copy.bytes / 2, _LEAST_BYTES_REPLAYED):
+            most_bytes = max(self._full_copy.bytes / 2, _LEAST_BYTES_REPLAYED) * (_BACKLOG_FACTOR if is_behind else 1)
+            if head is None or self._patch_bytes > most_bytes:
                 head = self._put(lease, lists, origin, head)
                 written += head.bytes
                 self._blobs.drop_before(lease, str(_id_parts(head.id)[0] - _GRACE_MILLISECONDS))

@@ -66,7 +66,8 @@ class _ListTask:
 
             self._computed = self._computed.refreshed(state.data, threads, on_progress)
         job.backpressure.yield_to_checkpoint()
-        _PUBLISHED.labels(spec.name).inc(cache.publish(job.lease, self._computed, state.cursor.origin))
+        written = cache.publish(job.lease, self._computed, state.cursor.origin, job.scheduler.are_item_lists_slow())
+        _PUBLISHED.labels(spec.name).inc(written)
         job.lease.report.progress[spec.name] = 0
         metrics.record_lists(cache.lists)
         _UPDATE_SECONDS.labels(spec.name).observe(time.monotonic() - started)
