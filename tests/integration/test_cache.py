@@ -45,6 +45,7 @@ def test_a_worker_that_is_behind_puts_off_a_full_copy_but_not_for_ever(writer, m
             writer.publish(1, is_behind)
             if writer.full_copies()[-1]:
                 return count
+        return None
 
     writer.publish(600)
     assert [patches_until_a_full_copy(is_behind) for is_behind in (False, True, False)] == [3, 10, 3]

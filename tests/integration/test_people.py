@@ -21,7 +21,7 @@ from nearkin.files.options import FileOptions
 from nearkin.models.trainers import TRAINERS
 from nearkin.v1.people_pb2 import HistoryRequest
 from nearkin.v1.recommend_pb2_grpc import RecommendServiceStub
-from system import System, eventually, free_addresses, settled
+from system import System, eventually, free_addresses, settled, stop
 
 
 def at(hours):
@@ -206,6 +206,25 @@ def test_an_erasure_holds_at_once_without_a_worker_and_the_next_worker_completes
         position = client.write([*OLD, Rating(SECRET, "i1", 2)])
         assert items_of(from_checkpoint, SECRET, after=position) == ["i1"]
         assert from_checkpoint.erasure(SECRET).has_returned
+
+
+def test_an_erasure_is_not_done_while_a_model_is_missing_or_a_replaced_one_is_stored(system):
+    key, position = "nearkin:{default}:fits:ranker", system.client.erase_user(SECRET)
+    eventually(lambda: is_done(system, SECRET, position))
+    stop(system.worker)
+    system.redis.xadd(key, system.redis.xrange(key)[0][1])  # as if the worker died before it dropped the last model
+    assert not is_done(system, SECRET, position)
+    (worker,) = system.serve("worker")
+    eventually(lambda: is_done(system, SECRET, position))
+    assert system.redis.xlen(key) == 1
+
+    stop(worker)
+    system.redis.delete(key)  # as during a first fit, which may have begun before the erasure
+    system.serve("recommend", **(addresses := free_addresses(["recommend_address", "recommend_metrics"])))
+    with nearkin.Client(addresses["recommend_address"]) as without_model:
+        assert not without_model.erasure(SECRET, after=position).is_done
+        system.serve("worker")
+        eventually(lambda: without_model.erasure(SECRET).is_done)
 
 
 def test_a_redis_that_refuses_to_rewrite_its_files_is_reported_until_its_operator_does_it(system):

@@ -48,7 +48,7 @@ def test_lists_equal_a_rebuild_under_a_stream_that_makes_the_cache_grow(values):
     random, sizes = Random(values), {"users": 300, "items": 600, **VALUES[values]}
     data = applied(Dataset(), batch(samples.events(random, 40_000, **sizes)))
     lists = Lists.empty(ListSpec(Side.item, Similarity("cosine"), k=4)).refreshed(data, threads=2)
-    for _ in range(12):
+    for _ in range(30):  # enough for it to reach its largest size
         data = applied(data, batch(samples.events(random, 250, **sizes, removals=0.2, seconds=10**6)))
         lists = lists.refreshed(data, threads=2)
     assert best(lists, data) == rebuilt(lists, data)

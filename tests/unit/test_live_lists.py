@@ -9,7 +9,7 @@ import pytest
 
 import reference
 import samples
-from nearkin import Rating
+from nearkin import Rating, Recommender
 from nearkin.client.writes import add_events
 from nearkin.data.dataset import Dataset, Side
 from nearkin.data.events import UNTIMED
@@ -217,4 +217,4 @@ def test_the_maintain_setting_spells_every_kind_of_list(text, side, similarity):
 )
 def test_a_misspelt_kind_of_list_is_explained(text, message):
     with pytest.raises(InvalidInputError, match=f"setting maintain: .*{message}"):
-        ListSpec.parse(text, 5)
+        Recommender(maintain=text)

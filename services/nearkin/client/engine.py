@@ -19,7 +19,7 @@ from nearkin.data.vectors import checked_lengths
 from nearkin.errors import DeadlineError, InvalidInputError
 from nearkin.locks import ProcessLock
 from nearkin.models.lists import Lists, ListSpec
-from nearkin.models.live import is_within_user_list_budget, maintained
+from nearkin.models.live import ever_maintained, is_within_user_list_budget, maintained
 from nearkin.models.snapshot import Snapshot
 from nearkin.models.training import Fits, TrainedModel, Trainer
 from nearkin.models.vector_index import VECTOR_INDEX
@@ -50,6 +50,7 @@ class Engine:
     def __init__(self, settings: Settings | None = None, progress: Progress = silent, **changes: Any) -> None:
         """An empty recommender. Keywords such as `k` and `alpha` are settings."""
         self._settings = Settings.of(**{**(settings.as_dict() if settings else {}), **changes})
+        ever_maintained(self._settings)  # raises if `maintain` is misspelt
         self._progress = progress
         # One each, so that nothing waits for work that it does not need. `_replacing` is the only one taken in another.
         self._replacing, self._fitting, self._listing = ProcessLock(), ProcessLock(), ProcessLock()

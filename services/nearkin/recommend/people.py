@@ -11,7 +11,7 @@ from nearkin.models.training import Trainer
 from nearkin.store.connection import Store
 from nearkin.store.erasures import ErasureProgress
 from nearkin.store.lease import Membership
-from nearkin.store.models import is_stored_from_before
+from nearkin.store.models import has_replaced_model
 from nearkin.v1 import people_pb2 as pb
 
 
@@ -24,10 +24,11 @@ def erasure(user: str, snapshot: Snapshot, origin: str, store: Store) -> pb.Eras
     position = data.erasures.last_named(cutoff)
 
     def has_old_model(trainer: Trainer[Any]) -> bool:
-        if fit := snapshot.fits.get(trainer):
-            return fit.position < position and fit.may_hold_erased(data)
-        # After a clean-up of items, Redis still holds a model that this process no longer uses.
-        return not trainer.drift and is_stored_from_before(store, trainer, origin, position)
+        if trainer.drift:
+            return False
+        if not (fit := snapshot.fits.get(trainer)):  # It may be in training, or in Redis with items' old indexes.
+            return True
+        return (fit.position < position and fit.may_hold_erased(data)) or has_replaced_model(store, trainer)
 
     response = pb.ErasureResponse(
         is_done=progress.position >= position and not any(map(has_old_model, TRAINERS.values())),

@@ -36,9 +36,9 @@ class ModelCache:
         self._blobs.drop_before(lease, record.id)
 
     def is_intact(self) -> bool:
-        """Whether Redis still holds this model, and no reader has failed to read it."""
+        """Whether Redis holds this model and no earlier one, and no reader has failed to read it."""
         records = self._blobs.records()
-        is_whole = bool(records) and records[-1].id == self.seen and self._blobs.has_chunks(records[-1])
+        is_whole = len(records) == 1 and records[0].id == self.seen and self._blobs.has_chunks(records[0])
         return is_whole and self._blobs.take_repair_request() != self.seen
 
     def follow(self, state_at: Callable[[int], LogState]) -> bool:
@@ -67,9 +67,9 @@ class ModelCache:
         self.trained = replace(trained, arrays={}, model=model)
 
 
-def is_stored_from_before(store: Store, trainer: Trainer[Any], origin: str, position: int) -> bool:
-    records = BlobStore(store, f"fits:{_stored_name(store, trainer)}").records()
-    return bool(records) and records[-1].origin == origin and records[-1].position < position
+def has_replaced_model(store: Store, trainer: Trainer[Any]) -> bool:
+    """Whether Redis holds an earlier model too, as it does if a worker died while publishing."""
+    return len(BlobStore(store, f"fits:{_stored_name(store, trainer)}").records()) > 1
 
 
 def register_models(store: Store, lease: Lease, trainers: Iterable[Trainer[Any]]) -> None:
