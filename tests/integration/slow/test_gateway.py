@@ -133,7 +133,9 @@ def test_it_names_a_missing_service_and_retries_queries_but_no_write(system):
     assert caller.call("Write", EVENTS).json == {"code": "unavailable", "message": "not now"}
     assert len(calls) == 1
     eventually(lambda: caller.call("Popular", {}).json["message"] == "not now")
-    assert len(calls) > 2
+    calls.clear()  # that call may have connected only for its last attempt
+    caller.call("Popular", {})
+    assert len(calls) > 1
     assert stop(gateway) == 0
 
 
