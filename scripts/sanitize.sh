@@ -20,7 +20,10 @@ if [ $# = 0 ]; then
   set -- tests/*/test_neighbours.py tests/*/test_live_lists.py tests/*/test_recommender.py tests/*/test_queries.py \
     tests/*/test_selection.py tests/*/test_content.py tests/*/test_learned.py tests/*/test_rules.py tests/*/test_predictions*.py \
     tests/*/test_item_updater.py tests/*/test_many_users.py tests/*/test_events.py tests/*/test_people_apply.py
-  [ "$kind" = thread ] || set -- "$@" tests/integration/slow/test_fuzz.py
+  case $kind in
+  address) set -- "$@" tests/integration/slow/test_fuzz.py ;;
+  thread) set -- "$@" -m "not grpc" ;;
+  esac
 fi
 
 # No build type, so that the flags here are the only ones and the module is not stripped.

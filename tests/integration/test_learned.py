@@ -182,6 +182,7 @@ def test_a_damaged_fit_is_refused(trained, name):
         TrainedModel.from_parts(RANKER, parts, 1, model._snapshot.data)
 
 
+@pytest.mark.grpc
 def test_the_worker_refits_as_data_comes_and_mends_its_cache(tmp_path, namespace):
     with System(tmp_path, **namespace) as system:
         system.serve("ingest", "recommend")

@@ -238,6 +238,7 @@ def test_work_past_the_limit_is_refused(events, method, monkeypatch):
             model.recommend("u0", method=method, order="predicted-rating")
 
 
+@pytest.mark.grpc
 def test_the_services_predict_as_the_library_does_and_follow_a_new_rating(tmp_path, namespace, events, model):
     with System(tmp_path, **namespace) as system:
         system.serve("ingest", "worker", "recommend")

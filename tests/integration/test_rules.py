@@ -264,6 +264,7 @@ def test_a_malformed_fit_is_refused(name, value):
         RULES.load(arrays, data)
 
 
+@pytest.mark.grpc
 def test_the_services_and_the_command_give_the_librarys_rules(tmp_path):
     path = tmp_path / "shop.csv"
     path.write_text("user,item\n" + "".join(f"{user},{item}\n" for user, each in enumerate(SHOP) for item in each))

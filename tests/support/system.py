@@ -110,7 +110,7 @@ class System(ExitStack):
         any_port = {name: self.settings.get(name, "127.0.0.1:0") for name in ("http_address", "gateway_metrics")}
         process = self.start("up", *arguments, **(any_port if has_gateway else {}))
         eventually(lambda: "is ready" in process.output() or process.poll() is not None)
-        assert process.poll() is None, process.output()
+        assert process.poll() is None, f"exit code {process.returncode}: {process.output()}"
         return process
 
     def serve(self, *services, **changes):
@@ -118,7 +118,7 @@ class System(ExitStack):
         for service, process in zip(services, processes, strict=True):
             address = (self.settings | changes)[f"{service}_metrics"]
             eventually(lambda: http(address, "/readyz")[0] == 200 or process.poll() is not None)  # noqa: B023
-            assert process.poll() is None, process.output()
+            assert process.poll() is None, f"exit code {process.returncode}: {process.output()}"
         return processes
 
     def complains_of(self, words):
